@@ -1,0 +1,32 @@
+# The sources of the named layers, each a folder of src/ulpine.
+function(layer_sources result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "ulpine/\\1/*.cc" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Types and arrays, with no compiler or runtime.
+layer_sources(core_sources support types array)
+add_library(ulpine_core STATIC ${core_sources})
+add_library(ulpine::core ALIAS ulpine_core)
+target_include_directories(ulpine_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_compile_features(ulpine_core PUBLIC cxx_std_20)
+target_link_libraries(ulpine_core PUBLIC fmt::fmt
+                      PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+# Everything, as the one shared library behind every front door.
+layer_sources(compiler_sources hlo host eval passes kernel schedule codegen runtime api pjrt)
+add_library(ulpine SHARED ${compiler_sources} $<TARGET_OBJECTS:ulpine_core>)
+add_library(ulpine::ulpine ALIAS ulpine)
+target_include_directories(ulpine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_compile_features(ulpine PUBLIC cxx_std_20)
+target_link_libraries(ulpine PUBLIC fmt::fmt PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
+
+# LLVM is linked statically and hidden, because JAX and PyTorch bring copies of their own.
+llvm_map_components_to_libnames(llvm_libraries orcjit native)
+layer_sources(codegen_sources codegen)
+set_source_files_properties(${codegen_sources} PROPERTIES
+                            COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")
+target_link_libraries(ulpine PRIVATE ${llvm_libraries})
+target_link_options(ulpine PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
+                    LINKER:-Bsymbolic-functions)

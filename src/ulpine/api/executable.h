@@ -1,0 +1,50 @@
+// Compiling and running HLO: what every front door calls.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ulpine/array/literal.h"
+#include "ulpine/hlo/module.h"
+
+namespace ulpine {
+
+struct CompileOptions {
+  std::string backend = "cpu";  // Or "reference", the evaluator.
+};
+
+struct RunOptions {
+  // The arguments, by number, whose memory the caller gives up. The run may overwrite them and
+  // return them as results. No other argument is written, and no result shares memory with one.
+  std::vector<int64_t> donated;
+};
+
+// A compiled program. Any number of threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  const std::vector<Shape>& parameter_shapes() const { return parameter_shapes_; }
+  const Shape& result_shape() const { return result_shape_; }
+
+  // Arguments may have any layout; results are row-major. Throws InvalidInput if the arguments do
+  // not match the parameters.
+  Literal run(std::span<const Literal> arguments, const RunOptions& options = {}) const;
+
+ protected:
+  explicit Executable(const Computation& entry);
+
+ private:
+  // Gets checked, row-major arguments, in the default floating-point mode.
+  virtual Literal execute(std::span<const Literal> arguments, const RunOptions& options) const = 0;
+
+  std::vector<Shape> parameter_shapes_;
+  Shape result_shape_;
+};
+
+std::unique_ptr<Executable> compile(std::unique_ptr<Module> module,
+                                    const CompileOptions& options = {});
+
+}  // namespace ulpine

@@ -1,0 +1,27 @@
+// Ops that a library or the user's own code runs on host memory, for the evaluator and for compiled
+// programs alike: fft, cholesky, triangular-solve and custom-call.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "ulpine/array/literal.h"
+#include "ulpine/hlo/module.h"
+
+namespace ulpine {
+
+// Reads the leaves of the operands and fills those of the result. All are row-major, tokens are
+// among them, and the results start with any contents. It may be called from several threads.
+using HostFunction =
+    std::function<void(std::span<const Literal> operands, std::span<const Literal> results)>;
+
+bool is_host_call(const Instruction& op);
+
+// A function that does not refer to `op`. Throws Unsupported, naming the target, for a custom-call
+// that nobody registered, and InvalidInput if the shapes do not suit the target.
+HostFunction bind_host_call(const Instruction& op);
+
+void register_custom_call(std::string target, std::function<HostFunction(const Instruction&)> bind);
+
+}  // namespace ulpine

@@ -1,0 +1,13 @@
+// The order in which passes run.
+#pragma once
+
+#include "ulpine/hlo/module.h"
+
+namespace ulpine {
+
+// Expands, simplifies, legalizes and fuses. What is left outside fusions is for the runtime:
+// parameters, constants, plumbing, while, conditional, sort, topk, host calls, collectives, and
+// reshapes and bitcast-converts, which only view their operand's memory.
+void optimize_for_cpu(Module& module);
+
+}  // namespace ulpine

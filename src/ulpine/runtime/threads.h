@@ -1,0 +1,17 @@
+// The process's compute threads.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace ulpine {
+
+int thread_count();
+
+// Calls `body(begin, end)` on disjoint ranges that cover 0 up to `units`, in the default
+// floating-point mode. `nanoseconds` is a rough time for all of it on one thread: short jobs stay
+// on the caller. An exception from `body` reaches the caller.
+void parallel_for(int64_t units, double nanoseconds,
+                  const std::function<void(int64_t begin, int64_t end)>& body);
+
+}  // namespace ulpine

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+# One executable for each folder that holds C++ tests, named after it: hlo_test, kernel_test.
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cc)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder ${folders})
+  set(sources ${test_sources})
+  list(FILTER sources INCLUDE REGEX "^${folder}/")
+  add_executable(${folder}_test ${sources})
+  target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${folder}_test PRIVATE ulpine GTest::gmock GTest::gtest_main)
+  # Optimizing assertion macros costs more time than the tests would gain.
+  target_compile_options(${folder}_test PRIVATE -O0)
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endforeach()
