@@ -1,6 +1,7 @@
 // Compiling and running HLO: what every front door calls.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,6 +20,9 @@ struct RunOptions {
   // The arguments, by number, whose memory the caller gives up. The run may overwrite them and
   // return them as results. No other argument is written, and no result shares memory with one.
   std::vector<int64_t> donated;
+  // Called on the calling thread a few times a second while a loop runs. It may throw, which ends
+  // the run with that exception.
+  std::function<void()> check_interrupt;
 };
 
 // A compiled program. Any number of threads may run it at once.
@@ -28,6 +32,8 @@ class Executable {
 
   const std::vector<Shape>& parameter_shapes() const { return parameter_shapes_; }
   const Shape& result_shape() const { return result_shape_; }
+  // The memory that one run needs beyond its arguments and results. The evaluator plans none.
+  virtual int64_t temporary_bytes() const { return 0; }
 
   // Arguments may have any layout; results are row-major. Throws InvalidInput if the arguments do
   // not match the parameters.

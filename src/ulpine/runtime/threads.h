@@ -6,7 +6,11 @@
 
 namespace ulpine {
 
+// ULPINE_THREADS, or else the CPUs that the affinity mask and the control group allow.
 int thread_count();
+
+// Whether parallel_for shares such a job where there are threads to share it with.
+bool is_worth_threads(int64_t units, double nanoseconds);
 
 // Calls `body(begin, end)` on disjoint ranges that cover 0 up to `units`, in the default
 // floating-point mode. `nanoseconds` is a rough time for all of it on one thread: short jobs stay

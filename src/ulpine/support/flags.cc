@@ -73,6 +73,7 @@ Flags read_flags(const std::function<const char*(const char*)>& lookup) {
           .disable_passes = read.list("ULPINE_DISABLE_PASSES"),
           .time_passes = read.boolean("ULPINE_TIME_PASSES"),
           .verify = read.boolean("ULPINE_VERIFY")};
+          .guard_pages = read.boolean("ULPINE_GUARD_PAGES")};
 }
 
 const Flags& flags() {

@@ -18,6 +18,7 @@ struct Flags {
   std::vector<std::string> disable_passes;
   bool time_passes = false;
   bool verify = false;
+  bool guard_pages = false;
 };
 
 // The process's flags, read on first use. Throws InvalidInput, naming the variable, on a bad value.

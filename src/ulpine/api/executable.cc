@@ -1,0 +1,81 @@
+#include "ulpine/api/executable.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "ulpine/eval/evaluator.h"
+#include "ulpine/support/error.h"
+#include "ulpine/support/float_mode.h"
+
+namespace ulpine {
+namespace {
+
+class ReferenceExecutable final : public Executable {
+ public:
+  explicit ReferenceExecutable(std::unique_ptr<Module> module)
+      : Executable(*module->entry), module_(std::move(module)) {}
+
+ private:
+  Literal execute(std::span<const Literal> arguments, const RunOptions&) const override {
+    // The evaluator may hand back an argument or a constant itself.
+    return evaluate(*module_->entry, arguments).clone();
+  }
+
+  std::unique_ptr<Module> module_;
+};
+
+void check_arguments(std::span<const Shape> parameters, std::span<const Literal> arguments,
+                     std::span<const int64_t> donated) {
+  if (arguments.size() != parameters.size()) {
+    throw InvalidInput("the program takes {} argument{}, but got {}", parameters.size(),
+                       parameters.size() == 1 ? "" : "s", arguments.size());
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].shape() != parameters[i]) {
+      throw InvalidInput("argument {} is {}, but the program takes {}", i, arguments[i].shape(),
+                         parameters[i]);
+    }
+  }
+  for (const int64_t number : donated) {
+    if (number < 0 || number >= std::ssize(arguments)) {
+      throw InvalidInput("cannot donate argument {}: there are {}", number, arguments.size());
+    }
+  }
+}
+
+bool is_all_row_major(const Literal& literal) {
+  return literal.shape().layout().is_row_major() &&
+         std::ranges::all_of(literal.elements(), is_all_row_major);
+}
+
+}  // namespace
+
+Executable::Executable(const Computation& entry) : result_shape_(entry.root->shape) {
+  for (const Instruction* parameter : entry.parameters()) {
+    parameter_shapes_.push_back(parameter->shape);
+  }
+}
+
+Literal Executable::run(std::span<const Literal> arguments, const RunOptions& options) const {
+  check_arguments(parameter_shapes_, arguments, options.donated);
+  const DefaultFloatMode mode;
+  try {
+    if (std::ranges::all_of(arguments, is_all_row_major)) return execute(arguments, options);
+    std::vector<Literal> row_major;
+    for (const Literal& argument : arguments) row_major.push_back(argument.row_major());
+    return execute(row_major, options);
+  } catch (const std::bad_alloc&) {
+    throw SystemError("out of memory while running the program");
+  }
+}
+
+std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const CompileOptions& options) {
+  const DefaultFloatMode mode;
+  if (options.backend == "reference") {
+    return std::make_unique<ReferenceExecutable>(std::move(module));
+  }
+  throw InvalidInput("unknown back end \"{}\": choose \"reference\"", options.backend);
+}
+
+}  // namespace ulpine
