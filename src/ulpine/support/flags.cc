@@ -72,7 +72,7 @@ Flags read_flags(const std::function<const char*(const char*)>& lookup) {
           .dump_dir = read.text("ULPINE_DUMP_DIR").value_or(""),
           .disable_passes = read.list("ULPINE_DISABLE_PASSES"),
           .time_passes = read.boolean("ULPINE_TIME_PASSES"),
-          .verify = read.boolean("ULPINE_VERIFY")};
+          .verify = read.boolean("ULPINE_VERIFY"),
           .guard_pages = read.boolean("ULPINE_GUARD_PAGES")};
 }
 
