@@ -28,7 +28,7 @@ class Variable {
 };
 
 // Whether the kernel may write the memory that a load reads. Loads of fixed memory are shared and
-// leave loops, like arithmetic; the others stay where they are built.
+// leave loops, like arithmetic, even loops that never run; the others stay where they are built.
 enum class Memory : uint8_t { fixed, changing };
 
 class Builder {
@@ -83,9 +83,7 @@ class Builder {
   friend class Variable;
 
   struct Region {
-    int depth = 0;
-    NodeId opener = kNoNode;
-    bool may_not_run = false;
+    int outermost = 0;            // The least depth to which what is built here may move.
     std::vector<NodeId> nodes;    // Those of closed inner regions too.
     std::vector<NodeId> defined;  // Its own shared nodes, forgotten when it closes.
   };
@@ -95,7 +93,10 @@ class Builder {
 
   Value create(Node node, int depth);
   Value effect(Node node);
-  void region(Node opener, bool may_not_run, const std::function<void(Value)>& body);
+  Value open(Node opener);
+  void forget(const Region& region);
+  void close();
+  void start_otherwise();
 
   Machine machine_;
   std::vector<Node> nodes_;

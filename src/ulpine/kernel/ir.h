@@ -123,6 +123,8 @@ enum class Opcode : uint8_t {
   call,
 };
 
+bool opens_region(Opcode opcode);
+
 enum class Likelihood : uint8_t { unknown, likely, rare };
 
 using NodeId = int32_t;

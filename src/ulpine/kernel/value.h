@@ -102,8 +102,8 @@ Value cast(Value a, Scalar scalar);
 Value bitcast(Value a, Scalar scalar);
 // `a` itself if it has that many lanes already.
 Value splat(Value a, int lanes);
-Value shuffle(Value a, std::span<const int> lanes);
-Value shuffle(Value a, Value b, std::span<const int> lanes);
+Value shuffle(Value a, std::vector<int> lanes);
+Value shuffle(Value a, Value b, std::vector<int> lanes);
 // `count` lanes of `a` from `first` on. Those past its end hold anything.
 Value slice_lanes(Value a, int first, int count);
 // The lanes of all parts, in order. They have one type, and their number is a power of two.
@@ -112,5 +112,12 @@ Value lookup(Value table, Value indices);
 Value any(Value a);
 
 Value offset(Value pointer, Operand bytes);
+
+// source(0), source(1), ...: the lanes for a shuffle.
+std::vector<int> lane_list(int count, std::invocable<int> auto source) {
+  std::vector<int> lanes(count);
+  for (int lane = 0; lane < count; ++lane) lanes[lane] = static_cast<int>(source(lane));
+  return lanes;
+}
 
 }  // namespace ulpine::kernel
