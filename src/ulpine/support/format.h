@@ -6,16 +6,20 @@
 #include <concepts>
 #include <string_view>
 
-namespace ulpine {
+namespace ulpine::printing {
+
+// Ties with fmt::to_string, which would otherwise make fmt's own types count as printable.
+template <typename T>
+void to_string(const T&) = delete;
 
 template <typename T>
 concept Printable = requires(const T& value) {
   { to_string(value) } -> std::convertible_to<std::string_view>;
 };
 
-}  // namespace ulpine
+}  // namespace ulpine::printing
 
-template <ulpine::Printable T>
+template <ulpine::printing::Printable T>
 struct fmt::formatter<T> {
   constexpr auto parse(format_parse_context& context) { return context.begin(); }
 

@@ -3,6 +3,15 @@
 // A code is an element's bits in the low end of a uint64_t, with the rest zero. These functions
 // define what a convert means; compiled kernels are tested against them. They take pred, integer
 // and float types, and do not depend on the thread's floating-point mode.
+//
+// Where a float result cannot hold a value:
+// - Past the largest value, it is infinity, or else NaN, or else the largest value. A finite value
+//   whose mode rounds it toward zero or to odd gives the largest value.
+// - Below zero (after rounding) in an unsigned format, and at zero in a format without one, it is
+//   NaN, or else code 0. Other values below the least magnitude of such a format give that.
+// - A NaN keeps its sign and loses its payload. With no NaN it is code 0 with the opposite sign.
+// Nearest-even and to-odd go by the parity of the code, but powers-of-two formats without a zero
+// break ties upward, and e8m0 rounds all that lies between its two least values upward.
 #pragma once
 
 #include <cstdint>

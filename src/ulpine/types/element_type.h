@@ -65,6 +65,8 @@ struct ElementType {
   }
   constexpr int precision() const { return mantissa_bits + 1; }
   constexpr int min_exponent() const { return (has_zero ? 1 : 0) - bias; }  // Of a normal value.
+  // Every value is a multiple of 2 to this power.
+  constexpr int least_exponent() const { return min_exponent() - mantissa_bits; }
   int max_exponent() const;          // floor(log2(max_finite())).
   uint64_t max_finite_code() const;  // The code of the largest finite value.
   uint64_t infinity_code() const;    // Of +infinity.
@@ -73,7 +75,7 @@ struct ElementType {
   double lowest_finite() const;      // Integers too.
   double min_positive() const;
 
-  ElementType component() const;  // The type of each part of a complex type.
+  ElementType component() const;  // The type of each part of a complex type, or else this one.
 };
 
 constexpr ElementType integer_type(int bits, bool is_signed) {
@@ -134,12 +136,15 @@ std::span<const ElementType> named_array_types();
 // parses back with no registry.
 std::string to_string(ElementType type);
 std::optional<ElementType> parse_element_type(std::string_view name);
+// For names that users type: takes NumPy's too, and throws InvalidInput with the reason.
+ElementType element_type_named(std::string_view name);
 
 // Whether `to` holds every value of `from`, special ones included.
 bool cast_preserves_values(ElementType from, ElementType to);
 
 // The machine type (pred, s8 to u64, f32, f64) in which an op on `type` is computed. Rounding its
-// result to `type` gives what rounding the exact result would, for + - * / and sqrt.
+// result to `type` gives what rounding the exact result would, for + - * / and sqrt, in
+// formats of up to 24 mantissa bits.
 ElementType compute_type(ElementType type);
 
 }  // namespace ulpine
