@@ -1,4 +1,7 @@
 // The reference evaluator: plain, slow, and the oracle for every pass and kernel.
+//
+// Results are row-major. They may share memory with arguments and constants, which are never
+// written. The calling thread must be in the default floating-point mode.
 #pragma once
 
 #include <span>

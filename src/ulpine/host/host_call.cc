@@ -1,0 +1,52 @@
+#include "ulpine/host/host_call.h"
+
+#include <map>
+#include <mutex>
+
+namespace ulpine {
+namespace {
+
+using HostBinder = std::function<HostFunction(const Instruction&)>;
+
+class CustomCallRegistry {
+ public:
+  static CustomCallRegistry& instance() {
+    static CustomCallRegistry registry;
+    return registry;
+  }
+
+  void add(std::string target, HostBinder bind) {
+    const std::scoped_lock lock(mutex_);
+    binders_[std::move(target)] = std::move(bind);
+  }
+
+  HostBinder find(const std::string& target) {
+    const std::scoped_lock lock(mutex_);
+    const auto entry = binders_.find(target);
+    return entry == binders_.end() ? nullptr : entry->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, HostBinder> binders_;
+};
+
+}  // namespace
+
+bool is_host_call(const Instruction& op) {
+  return op.is(Op::fft) || op.is(Op::cholesky) || op.is(Op::triangular_solve) ||
+         op.is(Op::custom_call);
+}
+
+HostFunction bind_host_call(const Instruction& op) {
+  if (!op.is(Op::custom_call)) throw Unsupported(op.location, "{} is not supported", op.op);
+  const std::string& target = op.attrs<CustomCallAttrs>().target;
+  if (const HostBinder bind = CustomCallRegistry::instance().find(target)) return bind(op);
+  throw Unsupported(op.location, "custom-call: no target named \"{}\" is registered", target);
+}
+
+void register_custom_call(std::string target, HostBinder bind) {
+  CustomCallRegistry::instance().add(std::move(target), std::move(bind));
+}
+
+}  // namespace ulpine
