@@ -23,7 +23,7 @@ target_compile_features(ulpine PUBLIC cxx_std_20)
 target_link_libraries(ulpine PUBLIC fmt::fmt PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
 
 # LLVM is linked statically and hidden, because JAX and PyTorch bring copies of their own.
-llvm_map_components_to_libnames(llvm_libraries orcjit native)
+llvm_map_components_to_libnames(llvm_libraries runtimedyld nativecodegen)
 layer_sources(codegen_sources codegen)
 set_source_files_properties(${codegen_sources} PROPERTIES
                             COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")

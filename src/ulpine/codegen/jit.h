@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "ulpine/codegen/target.h"
 #include "ulpine/kernel/ir.h"
 #include "ulpine/kernel/machine.h"
 
@@ -13,7 +14,7 @@ namespace ulpine {
 const kernel::Machine& host_machine();
 
 // An object file for this CPU. Any number of threads may compile at once.
-std::string compile_kernel(const kernel::Kernel& kernel);
+std::string compile_kernel(const kernel::Kernel& kernel, const Target& target = host_target());
 
 // An object file, linked into this process for as long as this lives.
 class LoadedKernel {
@@ -24,7 +25,7 @@ class LoadedKernel {
   kernel::Kernel::Function function() const { return function_; }
 
  private:
-  struct Code;
+  class Code;
   std::unique_ptr<Code> code_;
   kernel::Kernel::Function function_ = nullptr;
 };

@@ -1,0 +1,151 @@
+#include "ulpine/codegen/jit.h"
+
+#include <dlfcn.h>
+#include <llvm/ExecutionEngine/RuntimeDyld.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/PassInfo.h>
+#include <llvm/Support/Memory.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
+#include <optional>
+
+#include "ulpine/codegen/lower.h"
+#include "ulpine/support/error.h"
+
+namespace ulpine {
+namespace {
+
+std::unique_ptr<llvm::TargetMachine> create_target_machine(const Target& target) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+  std::string error;
+  const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(target.triple, error);
+  if (back_end == nullptr) throw Unsupported("cannot compile for {}: {}", target, error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      back_end->createTargetMachine(target.triple, target.cpu, target.features, options,
+                                    llvm::Reloc::PIC_, llvm::CodeModel::Small));
+}
+
+// LLVM's code generator, set up once and used for many kernels, by one thread.
+class CodeGenerator {
+ public:
+  explicit CodeGenerator(const Target& target)
+      : target_(target), machine_(create_target_machine(target)) {
+    machine_->addPassesToEmitFile(passes_, stream_, nullptr, llvm::CodeGenFileType::ObjectFile);
+  }
+
+  const Target& target() const { return target_; }
+
+  std::string compile(const kernel::Kernel& kernel) {
+    // A context never frees its constants, so each kernel has its own.
+    llvm::LLVMContext context;
+    llvm::Module module("kernel", context);
+    module.setDataLayout(machine_->createDataLayout());
+    codegen::lower(kernel, target_, module);
+    object_.clear();
+    passes_.run(module);
+    return std::string(object_);
+  }
+
+ private:
+  Target target_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  llvm::SmallString<0> object_;
+  llvm::raw_svector_ostream stream_{object_};
+  llvm::legacy::PassManager passes_;
+};
+
+// Finds the C maths functions that kernels call.
+class ProcessSymbols : public llvm::LegacyJITSymbolResolver {
+ public:
+  llvm::JITSymbol findSymbol(const std::string& name) override {
+    void* address = dlsym(RTLD_DEFAULT, name.c_str());
+    if (address == nullptr) return nullptr;
+    return {llvm::pointerToJITTargetAddress(address), llvm::JITSymbolFlags::Exported};
+  }
+  llvm::JITSymbol findSymbolInLogicalDylib(const std::string&) override { return nullptr; }
+};
+
+}  // namespace
+
+const kernel::Machine& host_machine() { return host_target().machine; }
+
+std::string compile_kernel(const kernel::Kernel& kernel, const Target& target) {
+  thread_local std::optional<CodeGenerator> generator;
+  if (!generator || to_string(generator->target()) != to_string(target)) generator.emplace(target);
+  return generator->compile(kernel);
+}
+
+// A kernel has no mutable data, so all of its sections share one mapping: a page, for most.
+class LoadedKernel::Code : public llvm::RuntimeDyld::MemoryManager {
+ public:
+  // Sections take no more room than they do in the file, and the stub for a call takes less than
+  // the relocation that asks for it.
+  explicit Code(size_t object_bytes) {
+    std::error_code error;
+    memory_ = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(
+        object_bytes + kAlignmentSlack, nullptr, Memory::MF_READ | Memory::MF_WRITE, error));
+    if (error) throw SystemError("cannot allocate memory for a kernel: {}", error.message());
+    free_ = memory_.base();
+    free_bytes_ = memory_.allocatedSize();
+  }
+
+  void make_executable() {
+    const std::error_code error =
+        Memory::protectMappedMemory(memory_.getMemoryBlock(), Memory::MF_READ | Memory::MF_EXEC);
+    if (error) throw SystemError("cannot make a kernel executable: {}", error.message());
+  }
+
+  uint8_t* allocateCodeSection(uintptr_t size, unsigned alignment, unsigned,
+                               llvm::StringRef) override {
+    auto* start = static_cast<uint8_t*>(std::align(alignment, size, free_, free_bytes_));
+    if (start == nullptr) throw InternalError("a kernel's sections outgrew its object file");
+    free_ = start + size;
+    free_bytes_ -= size;
+    return start;
+  }
+  uint8_t* allocateDataSection(uintptr_t size, unsigned alignment, unsigned id,
+                               llvm::StringRef name, bool) override {
+    return allocateCodeSection(size, alignment, id, name);
+  }
+  void registerEHFrames(uint8_t*, uint64_t, size_t) override {}
+  void deregisterEHFrames() override {}
+  bool finalizeMemory(std::string*) override { return false; }
+
+ private:
+  using Memory = llvm::sys::Memory;
+  static constexpr size_t kAlignmentSlack = 512;
+
+  llvm::sys::OwningMemoryBlock memory_;
+  void* free_ = nullptr;
+  size_t free_bytes_ = 0;
+};
+
+// Kernels never refer to each other, so each has a linker of its own, with no session or lock.
+LoadedKernel::LoadedKernel(std::string_view object) : code_(std::make_unique<Code>(object.size())) {
+  auto file = llvm::object::ObjectFile::createELFObjectFile({object, "kernel"});
+  if (!file) throw InternalError("cannot read a kernel: {}", llvm::toString(file.takeError()));
+  ProcessSymbols symbols;
+  llvm::RuntimeDyld linker(*code_, symbols);
+  if (linker.loadObject(**file)) linker.resolveRelocations();
+  if (linker.hasError()) {
+    throw InternalError("cannot link a kernel: {}", linker.getErrorString().str());
+  }
+  code_->make_executable();
+  function_ = reinterpret_cast<kernel::Kernel::Function>(
+      linker.getSymbolLocalAddress(codegen::kKernelSymbol));
+}
+
+LoadedKernel::~LoadedKernel() = default;
+
+}  // namespace ulpine

@@ -1,0 +1,289 @@
+#include "ulpine/codegen/vectors.h"
+
+#include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace ulpine::codegen {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+using llvm::Value;
+
+constexpr llvm::Align kUnaligned;
+// A table that takes more permutes than this is quicker to read from memory.
+constexpr int kMaxPermutes = 4;
+
+int lane_bits_of(const Value* value) {
+  return static_cast<int>(value->getType()->getScalarSizeInBits());
+}
+
+}  // namespace
+
+llvm::Type* VectorBuilder::vector_of(llvm::Type* scalar, int lanes) {
+  return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
+}
+
+int VectorBuilder::lanes_of(const Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;
+}
+
+Value* VectorBuilder::lane(Value* value, int index) {
+  return lanes_of(value) == 1 ? value : CreateExtractElement(value, index);
+}
+
+Value* VectorBuilder::shuffle(Value* a, Value* b, int lanes,
+                              const std::function<int(int)>& source) {
+  const int width = lanes_of(a);
+  if (lanes == 1) return lane(source(0) < width ? a : b, source(0) % width);
+  const auto as_vector = [&](Value* value) {
+    return width == 1 ? CreateVectorSplat(1, value) : value;
+  };
+  llvm::SmallVector<int, 64> mask;
+  for (int i = 0; i < lanes; ++i) mask.push_back(source(i));
+  if (b == nullptr) return CreateShuffleVector(as_vector(a), mask);
+  return CreateShuffleVector(as_vector(a), as_vector(b), mask);
+}
+
+Value* VectorBuilder::slice(Value* value, int first, int count) {
+  const int width = lanes_of(value);
+  if (first % width == 0 && count == width) return value;
+  return shuffle(value, nullptr, count, [&](int i) { return (first + i) % width; });
+}
+
+Value* VectorBuilder::in_pieces(int lanes, int step, const std::function<Value*(int)>& piece) {
+  if (lanes <= step) return slice(piece(0), 0, lanes);
+  Value* low = in_pieces(lanes / 2, step, piece);
+  Value* high = in_pieces(lanes / 2, step, [&](int first) { return piece(lanes / 2 + first); });
+  return shuffle(low, high, lanes, std::identity());
+}
+
+llvm::AllocaInst* VectorBuilder::stack_slot(llvm::Type* type) {
+  llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
+  return IRBuilder(&entry, entry.begin()).CreateAlloca(type);
+}
+
+Value* VectorBuilder::read_only(llvm::Constant* contents) {
+  auto* global = new llvm::GlobalVariable(*GetInsertBlock()->getModule(), contents->getType(), true,
+                                          llvm::GlobalValue::PrivateLinkage, contents);
+  global->setAlignment(llvm::Align(64));
+  return global;
+}
+
+std::optional<VectorBuilder::Permute> VectorBuilder::find_permute(int lane_bits,
+                                                                  int entries) const {
+  const auto on_avx512 = [&](intrinsic::ID one_table, intrinsic::ID two_tables) {
+    const int lanes = 512 / lane_bits;
+    if (entries <= lanes) return Permute{one_table, lanes, lanes};
+    return Permute{two_tables, lanes, 2 * lanes, 2};
+  };
+  const auto on_bytes = [](intrinsic::ID id, int lanes, int tables = 1) {
+    return Permute{id, lanes, 16 * tables, tables, false, false};
+  };
+  switch (isa_) {
+    case Isa::portable: break;
+    case Isa::sse4:
+      if (lane_bits == 8) return on_bytes(intrinsic::x86_ssse3_pshuf_b_128, 16);
+      break;
+    case Isa::avx2:
+      if (lane_bits == 8) return on_bytes(intrinsic::x86_avx2_pshuf_b, 32);
+      if (lane_bits == 32) return Permute{intrinsic::x86_avx2_permd, 8, 8};
+      break;
+    case Isa::avx512_vbmi:
+      if (lane_bits == 8) {
+        return on_avx512(intrinsic::x86_avx512_permvar_qi_512,
+                         intrinsic::x86_avx512_vpermi2var_qi_512);
+      }
+      [[fallthrough]];
+    case Isa::avx512:
+      if (lane_bits == 8) return on_bytes(intrinsic::x86_avx512_pshuf_b_512, 64);
+      if (lane_bits == 16) {
+        return on_avx512(intrinsic::x86_avx512_permvar_hi_512,
+                         intrinsic::x86_avx512_vpermi2var_hi_512);
+      }
+      if (lane_bits == 32) {
+        return on_avx512(intrinsic::x86_avx512_permvar_si_512,
+                         intrinsic::x86_avx512_vpermi2var_d_512);
+      }
+      return on_avx512(intrinsic::x86_avx512_permvar_di_512,
+                       intrinsic::x86_avx512_vpermi2var_q_512);
+    case Isa::neon:
+      if (lane_bits != 8) break;
+      if (entries <= 16) return on_bytes(intrinsic::aarch64_neon_tbl1, 16);
+      if (entries <= 32) return on_bytes(intrinsic::aarch64_neon_tbl2, 16, 2);
+      return on_bytes(intrinsic::aarch64_neon_tbl4, 16, 4);
+  }
+  return std::nullopt;
+}
+
+Value* VectorBuilder::apply_permute(const Permute& permute, Value* table, Value* indices) {
+  const int entries = lanes_of(table);
+  if (entries > permute.entries) {
+    const int half = entries / 2;
+    Value* low = apply_permute(permute, slice(table, 0, half), indices);
+    Value* high = apply_permute(permute, slice(table, half, half), indices);
+    return CreateSelect(CreateIsNull(CreateAnd(indices, half)), low, high);
+  }
+  // A short table is repeated. That wraps the index, and fills each 16 bytes for pshufb.
+  llvm::SmallVector<Value*, 5> operands;
+  for (int i = 0; i < permute.tables; ++i) {
+    operands.push_back(slice(table, i * permute.lanes, permute.lanes));
+  }
+  if (!permute.wraps_index) indices = CreateAnd(indices, entries - 1);
+  operands.insert(permute.index_second ? operands.begin() + 1 : operands.end(), indices);
+  return CreateIntrinsic(indices->getType(), permute.intrinsic, operands);
+}
+
+// Entry i becomes entries 2i and 2i + 1 of a table with lanes half as wide.
+Value* VectorBuilder::lookup_in_halves(Value* table, Value* indices) {
+  const int half_bits = lane_bits_of(table) / 2;
+  const auto halves = [&](Value* value) {
+    return CreateBitCast(value, vector_of(getIntNTy(half_bits), 2 * lanes_of(value)));
+  };
+  Value* even = CreateShl(CreateAnd(indices, lanes_of(table) - 1), 1);
+  Value* pairs = CreateOr(even, CreateShl(CreateOr(even, 1), half_bits));
+  return CreateBitCast(lookup_integers(halves(table), halves(pairs)), indices->getType());
+}
+
+// Looks up each byte of the entries in a table of its own.
+Value* VectorBuilder::lookup_in_byte_planes(Value* table, Value* indices) {
+  const int lanes = lanes_of(indices);
+  const int planes = lane_bits_of(table) / 8;
+  Value* bytes = CreateBitCast(table, vector_of(getInt8Ty(), planes * lanes_of(table)));
+  Value* narrow = CreateTrunc(indices, vector_of(getInt8Ty(), lanes));
+  Value* by_plane = in_pieces(planes * lanes, lanes, [&](int first) {
+    const auto source = [&](int i) { return i * planes + first / lanes; };
+    return lookup_integers(shuffle(bytes, nullptr, lanes_of(table), source), narrow);
+  });
+  const auto source = [&](int i) { return i % planes * lanes + i / planes; };
+  return CreateBitCast(shuffle(by_plane, nullptr, planes * lanes, source), indices->getType());
+}
+
+Value* VectorBuilder::lookup_in_memory(Value* table, Value* indices) {
+  Value* memory = nullptr;
+  if (auto* constant = llvm::dyn_cast<llvm::Constant>(table)) {
+    memory = read_only(constant);
+  } else {
+    memory = stack_slot(table->getType());
+    CreateStore(table, memory);
+  }
+  const int lanes = lanes_of(indices);
+  Value* wide = CreateZExtOrTrunc(indices, vector_of(getInt32Ty(), lanes));
+  return gather(indices->getType(), memory, CreateAnd(wide, lanes_of(table) - 1), lanes);
+}
+
+Value* VectorBuilder::lookup_integers(Value* table, Value* indices) {
+  const int bits = lane_bits_of(table);
+  const int entries = lanes_of(table);
+  const int lanes = lanes_of(indices);
+  const auto fits = [&](int lane_bits, int size, int permutes) {
+    const std::optional<Permute> permute = find_permute(lane_bits, size);
+    return permute && size <= permutes * permute->entries;
+  };
+  if (entries == 1) return slice(table, 0, lanes);
+  if (lanes == 1) return lookup_in_memory(table, indices);
+  // There is no gather of bytes, so permutes win on any table that a byte can index.
+  if (fits(bits, entries, bits == 8 ? 16 : kMaxPermutes)) {
+    const Permute permute = *find_permute(bits, entries);
+    return in_pieces(lanes, permute.lanes, [&](int first) {
+      return apply_permute(permute, table, slice(indices, first, permute.lanes));
+    });
+  }
+  if (fits(8, entries * bits / 8, 1) || (bits == 64 && fits(32, 2 * entries, kMaxPermutes))) {
+    return lookup_in_halves(table, indices);
+  }
+  if (bits <= 32 && fits(8, entries, kMaxPermutes * 16 / bits)) {
+    return lookup_in_byte_planes(table, indices);
+  }
+  return lookup_in_memory(table, indices);
+}
+
+Value* VectorBuilder::lookup(Value* table, Value* indices) {
+  llvm::Type* integer = indices->getType()->getScalarType();
+  Value* found =
+      lookup_integers(CreateBitCast(table, vector_of(integer, lanes_of(table))), indices);
+  return CreateBitCast(found, vector_of(table->getType()->getScalarType(), lanes_of(indices)));
+}
+
+// LLVM joins pmaddwd and the add into VNNI's one instruction where the target has it.
+Value* VectorBuilder::dot_pairs(Value* a, Value* b, Value* sums) {
+  const int lanes = lanes_of(sums);
+  if (isa_ == Isa::portable || isa_ == Isa::neon) {
+    llvm::Type* wide = vector_of(getInt32Ty(), 2 * lanes);
+    Value* products = CreateMul(CreateSExt(a, wide), CreateSExt(b, wide));
+    Value* even = shuffle(products, nullptr, lanes, [](int i) { return 2 * i; });
+    Value* odd = shuffle(products, nullptr, lanes, [](int i) { return 2 * i + 1; });
+    return CreateAdd(sums, CreateAdd(even, odd));
+  }
+  const int step = std::clamp(lanes, 4, isa_ == Isa::sse4 ? 4 : isa_ == Isa::avx2 ? 8 : 16);
+  const intrinsic::ID pmaddwd = step == 4   ? intrinsic::x86_sse2_pmadd_wd
+                                : step == 8 ? intrinsic::x86_avx2_pmadd_wd
+                                            : intrinsic::x86_avx512_pmaddw_d_512;
+  return CreateAdd(sums, in_pieces(lanes, step, [&](int first) {
+                     return CreateIntrinsic(
+                         pmaddwd, {},
+                         {slice(a, 2 * first, 2 * step), slice(b, 2 * first, 2 * step)});
+                   }));
+}
+
+Value* VectorBuilder::first_lanes_mask(int count, int lanes) {
+  llvm::SmallVector<llvm::Constant*, 64> mask;
+  for (int i = 0; i < lanes; ++i) mask.push_back(getInt1(i < count));
+  return llvm::ConstantVector::get(mask);
+}
+
+Value* VectorBuilder::load(llvm::Type* type, Value* pointer, int count) {
+  Value* zero = llvm::Constant::getNullValue(type);
+  const int lanes = lanes_of(zero);
+  if (count == lanes) return CreateAlignedLoad(type, pointer, kUnaligned);
+  const int head = static_cast<int>(std::bit_floor<unsigned>(count));
+  if (head < count && has_masks()) {
+    return CreateMaskedLoad(type, pointer, kUnaligned, first_lanes_mask(count, lanes), zero);
+  }
+  llvm::Type* scalar = type->getScalarType();
+  llvm::Type* piece = vector_of(scalar, head);
+  Value* low = load(piece, pointer, head);
+  Value* high = llvm::Constant::getNullValue(piece);
+  if (head < count) high = load(piece, CreateConstGEP1_64(scalar, pointer, head), count - head);
+  // The last lane of `high` is always zero.
+  return shuffle(low, high, lanes, [&](int i) { return std::min(i, 2 * head - 1); });
+}
+
+void VectorBuilder::store(Value* pointer, Value* value, int count) {
+  const int head = static_cast<int>(std::bit_floor<unsigned>(count));
+  if (head < count && has_masks()) {
+    CreateMaskedStore(value, pointer, kUnaligned, first_lanes_mask(count, lanes_of(value)));
+    return;
+  }
+  CreateAlignedStore(slice(value, 0, head), pointer, kUnaligned);
+  if (head == count) return;
+  store(CreateConstGEP1_64(value->getType()->getScalarType(), pointer, head),
+        slice(value, head, head), count - head);
+}
+
+Value* VectorBuilder::gather(llvm::Type* type, Value* pointer, Value* indices, int count) {
+  llvm::Type* scalar = type->getScalarType();
+  Value* result = llvm::Constant::getNullValue(type);
+  if (has_masks() && scalar->getScalarSizeInBits() >= 32 && count > 4) {
+    return CreateMaskedGather(type, CreateGEP(scalar, pointer, indices), kUnaligned,
+                              first_lanes_mask(count, lanes_of(indices)), result);
+  }
+  for (int i = 0; i < count; ++i) {
+    Value* element = load(scalar, CreateGEP(scalar, pointer, lane(indices, i)), 1);
+    result = type == scalar ? element : CreateInsertElement(result, element, i);
+  }
+  return result;
+}
+
+void VectorBuilder::scatter(Value* pointer, Value* indices, Value* value, int count) {
+  llvm::Type* scalar = value->getType()->getScalarType();
+  for (int i = 0; i < count; ++i) {
+    store(CreateGEP(scalar, pointer, lane(indices, i)), lane(value, i), 1);
+  }
+}
+
+}  // namespace ulpine::codegen
