@@ -15,7 +15,8 @@ Scalar value_scalar(ElementType type);
 // An unsigned integer as wide as `value_scalar(type)`; u8 for pred.
 Scalar code_scalar(ElementType type);
 
-// The value of a code. Bits above the type's width may hold anything.
+// The value of a code, which may be in unsigned lanes of any width that holds it. Bits above the
+// type's width may hold anything, except in a pred.
 Value decode(ElementType type, Value code);
 
 // The two forms of a converted element. The one that is not used costs nothing.
@@ -28,7 +29,7 @@ struct Converted {
 struct Known {
   // Any NaN is the machine's default one, or came from decoding the result type.
   bool plain_nans = false;
-  // The result type holds the value, so nothing rounds or overflows.
+  // The result type holds the value, so nothing rounds or overflows. A NaN may keep its payload.
   bool exact = false;
 };
 
@@ -36,5 +37,8 @@ struct Known {
 // stochastic rounding alone.
 Converted convert(Value x, ElementType type, Rounding rounding = {}, Value random = {},
                   Known known = {});
+
+// The float `x` rounded to a whole number of its own type.
+Value round_to_integer(Value x, RoundingMode mode, Value random = {});
 
 }  // namespace ulpine::kernel
