@@ -133,6 +133,7 @@ class Lowering {
       case Opcode::gather: return ir_.gather(type_of(node.type), a, b, first_datum());
       case Opcode::scatter: ir_.scatter(a, b, c, first_datum()); break;
       case Opcode::prefetch: prefetch(a); break;
+      case Opcode::invoke: return invoke(a);
 
       case Opcode::variable: return variables_.emplace_back(ir_.stack_slot(type_of(node.type)));
       case Opcode::read: return ir_.CreateLoad(type_of(node.type), a);
@@ -225,6 +226,11 @@ class Lowering {
     Value* as_data = ir_.getInt32(1);
     ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, ir_.getPtrTy(),
                         {pointer, for_reading, into_every_level, as_data});
+  }
+
+  Value* invoke(Value* pointer) {
+    auto* signature = llvm::FunctionType::get(ir_.getInt1Ty(), {ir_.getPtrTy()}, false);
+    return ir_.CreateCall(signature, ir_.CreateLoad(ir_.getPtrTy(), pointer), {pointer});
   }
 
   // A vector goes through memory and a loop, since each call spills every live vector register.

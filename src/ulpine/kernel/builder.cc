@@ -141,6 +141,10 @@ void Builder::prefetch(Value pointer) {
   effect({Opcode::prefetch, {}, {pointer.id(), kNoNode, kNoNode}});
 }
 
+Value Builder::invoke(Value pointer) {
+  return effect({Opcode::invoke, {Scalar::boolean}, {pointer.id(), kNoNode, kNoNode}});
+}
+
 Value Builder::open(Node opener) {
   const int depth = static_cast<int>(open_.size());
   open_.push_back({.outermost = opener.opcode == Opcode::branch ? depth : open_.back().outermost});
@@ -218,14 +222,27 @@ void Builder::before_loop(Value counter, const Body& body) {
 void Builder::inline_kernel(const Kernel& kernel, std::span<const Value> buffers, Value begin,
                             Value end) {
   const Value memory = scratch(kernel.scratch_bytes);
+  // A loop that turns once is only its body, in which the counter then folds into addresses.
+  std::vector<bool> is_unrolled;
+  const auto turns_once = [&](const Node& node) {
+    if (node.opcode != Opcode::loop) return false;
+    const auto first = Value(this, node.operands[0]).constant_bits();
+    return first && Value(this, node.operands[1]).constant_bits() == *first + 1;
+  };
   const auto copy = [&](Node node) -> Value {
     if (node.opcode == Opcode::buffer) return buffers[node.data[0]];
     if (node.opcode == Opcode::begin) return begin;
     if (node.opcode == Opcode::end) return end;
     if (node.opcode == Opcode::scratch) return offset(memory, node.data[0]);
-    if (opens_region(node.opcode)) return open(std::move(node));
+    if (opens_region(node.opcode)) {
+      is_unrolled.push_back(turns_once(node));
+      return is_unrolled.back() ? Value(this, node.operands[0]) : open(std::move(node));
+    }
     if (node.opcode == Opcode::otherwise) return start_otherwise(), Value();
-    if (node.opcode == Opcode::close) return close(), Value();
+    if (node.opcode == Opcode::close) {
+      if (!is_unrolled.back()) close();
+      return is_unrolled.pop_back(), Value();
+    }
     return is_ordered(node.opcode) ? effect(std::move(node)) : pure(std::move(node));
   };
   std::vector<NodeId> copies;

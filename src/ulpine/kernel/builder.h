@@ -58,6 +58,7 @@ class Builder {
   void store(Value pointer, Value value, int count = 0);
   void scatter(Value pointer, Value indices, Value value, int count = 0);
   void prefetch(Value pointer);
+  Value invoke(Value pointer);
 
   // Runs `body` for each i64 from `first` up to `last`.
   void loop(Value first, Value last, const std::function<void(Value)>& body);

@@ -5,7 +5,7 @@ namespace {
 
 bool is_observable(Opcode opcode) {
   return opcode == Opcode::store || opcode == Opcode::scatter || opcode == Opcode::prefetch ||
-         opcode == Opcode::exit_if;
+         opcode == Opcode::invoke || opcode == Opcode::exit_if;
 }
 
 std::vector<bool> find_live(std::span<const Node> nodes, std::span<const NodeId> order) {

@@ -44,10 +44,10 @@ constexpr auto kOpcodeNames =
                                      "splat",      "shuffle",   "lookup",
                                      "any",        "offset",    "load",
                                      "store",      "gather",    "scatter",
-                                     "prefetch",   "variable",  "read",
-                                     "write",      "loop",      "repeat",
-                                     "branch",     "otherwise", "exit_if",
-                                     "close",      "call"});
+                                     "prefetch",   "invoke",    "variable",
+                                     "read",       "write",     "loop",
+                                     "repeat",     "branch",    "otherwise",
+                                     "exit_if",    "close",     "call"});
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::call) + 1);
 
 }  // namespace

@@ -103,6 +103,7 @@ enum class Opcode : uint8_t {
   gather,    // Lane i from element b[i] of the array at a. b holds i32 or i64.
   scatter,   // c[i] to element b[i] of the array at a, in lane order.
   prefetch,  // The line at a, which may be any address.
+  invoke,    // Calls the `bool (*)(void*)` that is stored at a, on a. For CPUs only.
 
   // Variables.
   variable,  // Declares one of this node's type.
