@@ -48,4 +48,8 @@ inline void store_field(std::byte* data, int64_t index, int width, uint64_t valu
   return width == 32 ? store(static_cast<uint32_t>(value)) : store(value);
 }
 
+// Between `count` fields of 1 to 7 bits and the low bits of as many bytes.
+void pack_fields(const std::byte* bytes, int64_t count, int width, std::byte* packed);
+void unpack_fields(const std::byte* packed, int64_t count, int width, std::byte* bytes);
+
 }  // namespace ulpine

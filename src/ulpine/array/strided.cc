@@ -67,6 +67,17 @@ void copy_sub_byte_elements(const StridedArray& array, std::byte* out) {
   });
 }
 
+void copy_elements(const StridedArray& array, std::byte* out) {
+  switch (array.type.storage_bits()) {
+    case 8: return copy_whole_elements<1>(array, out);
+    case 16: return copy_whole_elements<2>(array, out);
+    case 32: return copy_whole_elements<4>(array, out);
+    case 64: return copy_whole_elements<8>(array, out);
+    case 128: return copy_whole_elements<16>(array, out);
+    default: return copy_sub_byte_elements(array, out);
+  }
+}
+
 }  // namespace
 
 StridedArray as_strided(const Literal& literal) {
@@ -79,18 +90,11 @@ StridedArray as_strided(const Literal& literal) {
           .owner = literal.owner()};
 }
 
-StridedArray padded_copy(const Literal& literal) {
-  const Literal bytes(literal.shape().with_type(U8));
-  const int width = literal.type().bits;
-  const std::byte* in = literal.data();
-  std::byte* out = bytes.data();
-  for (int64_t i = 0, size = literal.size(); i < size; ++i) {
-    out[i] = static_cast<std::byte>(load_field(in, i, width));
-  }
-  StridedArray result = as_strided(bytes);
-  result.type = literal.type();
-  result.padded = true;
-  return result;
+Literal unpack_codes(const Literal& literal) {
+  if (!literal.type().is_sub_byte()) return literal;
+  Literal bytes(literal.shape().with_type(U8));
+  unpack_fields(literal.data(), literal.size(), literal.type().bits, bytes.data());
+  return bytes;
 }
 
 bool can_view(const StridedArray& array) { return viewable_layout(array).has_value(); }
@@ -104,13 +108,13 @@ Literal to_literal(StridedArray array) {
 
 Literal copy_to_literal(const StridedArray& array) {
   Literal result(Shape(array.type, array.dims));
-  switch (array.type.storage_bits()) {
-    case 8: copy_whole_elements<1>(array, result.data()); break;
-    case 16: copy_whole_elements<2>(array, result.data()); break;
-    case 32: copy_whole_elements<4>(array, result.data()); break;
-    case 64: copy_whole_elements<8>(array, result.data()); break;
-    case 128: copy_whole_elements<16>(array, result.data()); break;
-    default: copy_sub_byte_elements(array, result.data());
+  const std::optional<Layout> layout = dense_layout(array);
+  if (!layout || !layout->is_row_major()) {
+    copy_elements(array, result.data());
+  } else if (array.padded && array.type.is_sub_byte()) {
+    pack_fields(array.data, result.size(), array.type.bits, result.data());
+  } else {
+    std::copy_n(array.data, result.nbytes(), result.data());
   }
   return result;
 }

@@ -22,8 +22,8 @@ struct StridedArray {
 // The same memory, with the strides of the literal's layout.
 StridedArray as_strided(const Literal& literal);
 
-// A copy, in the same layout, with a byte for each element of a sub-byte type.
-StridedArray padded_copy(const Literal& literal);
+// The codes of a sub-byte array, copied to a u8 array of the same layout. Any other array, itself.
+Literal unpack_codes(const Literal& literal);
 
 // Whether a literal can share this memory: it is packed, aligned for its type, and dense in some
 // order of its dimensions.
