@@ -25,11 +25,9 @@ int64_t index_at(const Literal& array, int64_t position) {
 }
 
 Element convert(ElementType from, ElementType to, Element element, Rounding rounding) {
-  const ElementType from_part = from.is_complex() ? from.component() : from;
-  const ElementType to_part = to.is_complex() ? to.component() : to;
-  Element result = {convert_code(from_part, to_part, element.code, rounding)};
+  Element result = {convert_code(from.component(), to.component(), element.code, rounding)};
   if (from.is_complex() && to.is_complex()) {
-    result.imag = convert_code(from_part, to_part, element.imag, rounding);
+    result.imag = convert_code(from.component(), to.component(), element.imag, rounding);
   }
   return result;
 }

@@ -3,10 +3,11 @@
 #include <map>
 #include <mutex>
 
+#include "ulpine/host/fft.h"
+#include "ulpine/host/linalg.h"
+
 namespace ulpine {
 namespace {
-
-using HostBinder = std::function<HostFunction(const Instruction&)>;
 
 class CustomCallRegistry {
  public:
@@ -27,6 +28,10 @@ class CustomCallRegistry {
   }
 
  private:
+  CustomCallRegistry() : binders_(host::lapack_targets()) {
+    binders_["tridiagonal_solve_perturbed_ffi"] = host::bind_perturbed_tridiagonal_solve;
+  }
+
   std::mutex mutex_;
   std::map<std::string, HostBinder> binders_;
 };
@@ -39,7 +44,9 @@ bool is_host_call(const Instruction& op) {
 }
 
 HostFunction bind_host_call(const Instruction& op) {
-  if (!op.is(Op::custom_call)) throw Unsupported(op.location, "{} is not supported", op.op);
+  if (op.is(Op::fft)) return host::bind_fft(op);
+  if (op.is(Op::cholesky)) return host::bind_cholesky(op);
+  if (op.is(Op::triangular_solve)) return host::bind_triangular_solve(op);
   const std::string& target = op.attrs<CustomCallAttrs>().target;
   if (const HostBinder bind = CustomCallRegistry::instance().find(target)) return bind(op);
   throw Unsupported(op.location, "custom-call: no target named \"{}\" is registered", target);

@@ -22,6 +22,10 @@ bool is_host_call(const Instruction& op);
 // that nobody registered, and InvalidInput if the shapes do not suit the target.
 HostFunction bind_host_call(const Instruction& op);
 
-void register_custom_call(std::string target, std::function<HostFunction(const Instruction&)> bind);
+// Checks a custom-call and returns the function that runs it.
+using HostBinder = std::function<HostFunction(const Instruction&)>;
+
+// Replaces any earlier binder for `target`. Any thread may call it.
+void register_custom_call(std::string target, HostBinder bind);
 
 }  // namespace ulpine

@@ -1,0 +1,121 @@
+#include "ulpine/host/batched_call.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ulpine::host {
+namespace {
+
+// Reading and writing by tiles keeps both sides in the cache.
+template <int64_t kBytes>
+void transpose_tiles(const std::byte* from, std::byte* to, int64_t rows, int64_t columns) {
+  constexpr int64_t kTile = 8;
+  for (int64_t top = 0; top < rows; top += kTile) {
+    const int64_t bottom = std::min(top + kTile, rows);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = top; row < bottom; ++row) {
+        std::memcpy(to + (column * rows + row) * kBytes, from + (row * columns + column) * kBytes,
+                    kBytes);
+      }
+    }
+  }
+}
+
+// Copies between a slot and one item of a batch, whose matrices are row-major.
+void copy_item(const Shape& slot, const std::byte* from, std::byte* to, bool is_into_slot) {
+  if (slot.layout().is_row_major()) {
+    std::copy_n(from, slot.nbytes(), to);
+    return;
+  }
+  const int bits = slot.type().storage_bits();
+  const auto transpose = bits == 32   ? transpose_tiles<4>
+                         : bits == 64 ? transpose_tiles<8>
+                                      : transpose_tiles<16>;
+  transpose(from, to, slot.dim(is_into_slot ? 0 : 1), slot.dim(is_into_slot ? 1 : 0));
+}
+
+}  // namespace
+
+BatchedCall::BatchedCall(const Instruction& op, std::string name, int64_t problem_rank)
+    : op_(&op), name_(std::move(name)), result_shapes_(op.shape.leaves()) {
+  for (const Instruction* operand : op.operands) operand_shapes_.push_back(operand->shape);
+  require(!op.operands.empty() && operand_shapes_[0].rank() >= problem_rank,
+          fmt::format("a first operand of rank {} or more", problem_rank));
+  require(type().component() == F32 || type().component() == F64, "f32, f64, c64 or c128");
+  const Dims& dims = operand_shapes_[0].dims();
+  batch_.assign(dims.begin(), dims.end() - problem_rank);
+}
+
+void BatchedCall::require(bool holds, std::string_view expectation) const {
+  if (holds) return;
+  throw InvalidInput(op_->location, "{}: expected {}, but it takes {} and gives {}", name_,
+                     expectation, Shape::tuple(operand_shapes_), op_->shape);
+}
+
+int64_t BatchedCall::size_in(const std::vector<Shape>& arrays, const char* role, size_t number,
+                             size_t dim) const {
+  dim += batch_.size();
+  require(number < arrays.size() && dim < arrays[number].dims().size(),
+          fmt::format("{} {} to have a dimension {}", role, number, dim));
+  return arrays[number].dims()[dim];
+}
+
+int64_t BatchedCall::operand_size(size_t operand, size_t dim) const {
+  return size_in(operand_shapes_, "operand", operand, dim);
+}
+
+int64_t BatchedCall::result_size(size_t result, size_t dim) const {
+  return size_in(result_shapes_, "result", result, dim);
+}
+
+void BatchedCall::expect(const std::vector<Shape>& arrays, const char* role, size_t number,
+                         Slot slot) const {
+  const Shape batched = shape(slot).with_dims(joined(batch_, shape(slot).dims()));
+  require(number < arrays.size() && arrays[number] == batched,
+          fmt::format("{} {} to be {}", role, number, batched));
+}
+
+Slot BatchedCall::scratch(ElementType type, const Dims& sizes) {
+  const int64_t rank = std::ssize(sizes);
+  shapes_.emplace_back(type, sizes,
+                       keeps_rows_ ? Layout::row_major(rank) : Layout{dims_between(0, rank)});
+  return {shapes_.size() - 1};
+}
+
+Slot BatchedCall::operand(ElementType type, const Dims& sizes) {
+  const Slot slot = scratch(type, sizes);
+  expect(operand_shapes_, "operand", operands_.size(), slot);
+  return operands_.emplace_back(slot);
+}
+
+Slot BatchedCall::result(ElementType type, const Dims& sizes) {
+  return result(scratch(type, sizes));
+}
+
+Slot BatchedCall::result(Slot slot) {
+  expect(result_shapes_, "result", results_.size(), slot);
+  return results_.emplace_back(slot);
+}
+
+HostFunction BatchedCall::finish(Planner planner) const {
+  require(operands_.size() == operand_shapes_.size() && results_.size() == result_shapes_.size(),
+          fmt::format("{} operands and {} results", operands_.size(), results_.size()));
+  return [planner = std::move(planner), shapes = shapes_, inputs = operands_, outputs = results_,
+          count = product(batch_)](auto operands, auto results) {
+    Slots slots({shapes.begin(), shapes.end()});
+    const Solver solve = planner(slots);
+    for (int64_t item = 0; item < count; ++item) {
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const Literal& slot = slots[inputs[i]];
+        copy_item(slot.shape(), operands[i].data() + item * slot.nbytes(), slot.data(), true);
+      }
+      solve();
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Literal& slot = slots[outputs[i]];
+        copy_item(slot.shape(), slot.data(), results[i].data() + item * slot.nbytes(), false);
+      }
+    }
+  };
+}
+
+}  // namespace ulpine::host

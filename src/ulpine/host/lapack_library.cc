@@ -1,0 +1,54 @@
+#include "ulpine/host/lapack_library.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <tuple>
+
+#include "ulpine/support/error.h"
+
+namespace ulpine::host {
+namespace {
+
+struct LapackLibrary {
+  void* handle;
+  std::string_view symbol_prefix;
+};
+
+// The first is the scipy-openblas32 package's, which the wheel's run path finds.
+LapackLibrary open_lapack() {
+  if (void* handle = dlopen("libscipy_openblas.so", RTLD_NOW)) return {handle, "scipy_"};
+  if (void* handle = dlopen("liblapack.so.3", RTLD_NOW)) return {handle, ""};
+  throw SystemError(
+      "linear algebra needs LAPACK: install scipy-openblas32 with pip, or the system's OpenBLAS");
+}
+
+void* find_routine(std::string_view name) {
+  static const LapackLibrary library = open_lapack();
+  void* address = dlsym(library.handle, fmt::format("{}{}_", library.symbol_prefix, name).c_str());
+  if (address == nullptr) throw SystemError("the LAPACK library has no routine {}", name);
+  return address;
+}
+
+// Enough for the longest list of arguments and the lengths of its strings.
+constexpr size_t kArgumentWords = 20;
+
+}  // namespace
+
+FortranRoutine::FortranRoutine(std::string_view name) : address_(find_routine(name)) {}
+
+// The lengths of the strings follow the arguments, and a callee ignores any words past those. So
+// one signature, padded with ones, serves every routine.
+void FortranRoutine::operator()(std::span<void* const> arguments) const {
+  std::array<uintptr_t, kArgumentWords> words;
+  words.fill(1);
+  std::ranges::transform(arguments, words.begin(),
+                         [](void* argument) { return reinterpret_cast<uintptr_t>(argument); });
+  std::apply(
+      [&](auto... word) { reinterpret_cast<void (*)(decltype(word)...)>(address_)(word...); },
+      words);
+}
+
+}  // namespace ulpine::host
