@@ -10,4 +10,7 @@ namespace ulpine {
 // reshapes and bitcast-converts, which only view their operand's memory.
 void optimize_for_cpu(Module& module);
 
+// The same, stopping before fusion.
+void prepare_for_fusion(Module& module);
+
 }  // namespace ulpine

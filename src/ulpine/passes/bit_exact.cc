@@ -1,0 +1,67 @@
+#include "ulpine/passes/bit_exact.h"
+
+#include <cmath>
+
+#include "ulpine/passes/expr.h"
+
+namespace ulpine {
+namespace {
+
+// The codes of a float array, extended to 32 or 64 bits.
+Expr codes_of(Expr x, bool is_signed) {
+  const int bits = x.type().bits;
+  return x.bitcast(integer_type(bits, is_signed)).to(integer_type(bits > 32 ? 64 : 32, is_signed));
+}
+
+// Flipping a negative code's magnitude makes integer order the total order.
+Expr total_order_key(Expr x) {
+  const Expr code = codes_of(x, true);
+  return code ^ (shift_right_arithmetic(code, code.type().bits - 1) >> 1);
+}
+
+// Subnormals round at the format's own fixed position, and a tie goes to the even code.
+Expr round_off_bits(Expr x, int64_t dropped) {
+  const ElementType type = x.type(), wide = compute_type(type);
+  if (dropped <= 0) return abs(x.to(wide));
+  const Expr code = codes_of(x, false);
+  const Expr magnitude = code & code.like_code(low_bits(type.exponent_bits + type.mantissa_bits));
+  const Expr below_half = code.like_code(low_bits(static_cast<int>(dropped) - 1));
+  const Expr rounded = (magnitude + below_half + ((magnitude >> dropped) & 1)) >> dropped
+                                                                                      << dropped;
+  const Expr value = rounded.to(integer_type(type.bits, false)).bitcast(type).to(wide);
+  return select(rounded > code.like_code(type.max_finite_code()), HUGE_VAL, value);
+}
+
+Expr reduce_narrow_precision(Expr x, ReducePrecisionAttrs kept) {
+  const ElementType type = x.type();
+  Expr magnitude = round_off_bits(x, type.mantissa_bits - kept.mantissa_bits);
+  if (kept.exponent_bits < type.exponent_bits) {
+    const int bias = (1 << (kept.exponent_bits - 1)) - 1;
+    magnitude = select(magnitude >= std::ldexp(1.0, bias + 1), HUGE_VAL, magnitude);
+    magnitude = select(magnitude < std::ldexp(1.0, 1 - bias), 0, magnitude);
+  }
+  const Expr wide = x.to(magnitude.type());
+  return select(is_finite(wide), copysign(magnitude, wide), wide).to(type);
+}
+
+}  // namespace
+
+Instruction* expand_bit_exact_op(Builder& b, const Instruction& op) {
+  if (!op.is(Op::compare) && !op.is(Op::reduce_precision)) return nullptr;
+  const Expr x(b, op.operand(0));
+  const ElementType type = x.type(), wide = compute_type(type);
+  if (!type.is_float() || type == wide) return nullptr;
+  const bool is_ieee = type.specials == Specials::ieee && type.is_signed;
+
+  if (op.is(Op::compare)) {
+    // Only IEEE formats have NaN payloads, whose order a convert would lose.
+    const auto [direction, total_order] = op.attrs<CompareAttrs>();
+    if (!total_order || !is_ieee) return nullptr;
+    return b.compare(direction, total_order_key(x).op(), total_order_key({b, op.operand(1)}).op());
+  }
+  // A format like bf16 is the top of the wide one, bit for bit.
+  if (is_ieee && type.exponent_bits == wide.exponent_bits && type.bias == wide.bias) return nullptr;
+  return reduce_narrow_precision(x, op.attrs<ReducePrecisionAttrs>()).op();
+}
+
+}  // namespace ulpine

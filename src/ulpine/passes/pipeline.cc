@@ -1,0 +1,79 @@
+#include "ulpine/passes/pipeline.h"
+
+#include "ulpine/passes/canonicalize.h"
+#include "ulpine/passes/driver.h"
+#include "ulpine/passes/expand.h"
+#include "ulpine/passes/fusion.h"
+#include "ulpine/passes/inline.h"
+#include "ulpine/passes/legalize.h"
+#include "ulpine/passes/simplify.h"
+
+namespace ulpine {
+namespace {
+
+bool legalize_for_cpu(Module& module) {
+  static const Target& cpu = builtin_target("cpu");
+  return legalize(module, cpu);
+}
+
+// Down to the core ops, on real values, in the types that kernels compute in.
+constexpr Pass kLowering[] = {{"normalize-layouts", normalize_layouts},
+                              {"inline-calls", inline_calls},
+                              {"unshare-control-flow", unshare_control_flow},
+                              {"expand-rare-ops", expand_rare_ops},
+                              {"remove-annotation-ops", remove_annotation_ops},
+                              {"remove-empty-arrays", remove_empty_arrays},
+                              {"expand-complex", expand_complex},
+                              {"unify-dot-types", unify_dot_types},
+                              {"legalize", legalize_for_cpu}};
+
+// Each makes work for the others, so they repeat. The limit keeps the time linear.
+constexpr Pass kCleanUp[] = {{"simplify", simplify},
+                             {"share-common-subexpressions", share_common_subexpressions},
+                             {"simplify-loops", simplify_loops}};
+constexpr int kMaxCleanUpRounds = 6;
+
+constexpr Pass kFinishing[] = {{"remove-barriers", remove_barriers},
+                               {"simplify", simplify},
+                               {"finish-simplifying", finish_simplifying},
+                               {"check-scalar-computations", check_scalar_computations}};
+
+constexpr Pass kFusing[] = {{"fuse", fuse}};
+
+void check_disabled_passes() {
+  const std::span<const Pass> stages[] = {kLowering, kCleanUp, kFinishing, kFusing};
+  for (const std::string& name : flags().disable_passes) {
+    const auto has_it = [&](auto stage) {
+      return std::ranges::count(stage, name, &Pass::name) > 0;
+    };
+    if (std::ranges::none_of(stages, has_it)) {
+      throw InvalidInput("ULPINE_DISABLE_PASSES: there is no pass named '{}'", name);
+    }
+  }
+}
+
+void run_until_fusion(PassDriver& driver) {
+  check_disabled_passes();
+  driver.run(kLowering);
+  for (int round = 0; round < kMaxCleanUpRounds; ++round) {
+    if (!driver.run(kCleanUp)) break;
+  }
+  driver.run(kFinishing);
+}
+
+}  // namespace
+
+void prepare_for_fusion(Module& module) {
+  PassDriver driver(module);
+  run_until_fusion(driver);
+  module.remove_unreachable_computations();
+}
+
+void optimize_for_cpu(Module& module) {
+  PassDriver driver(module);
+  run_until_fusion(driver);
+  driver.run(kFusing);
+  module.remove_unreachable_computations();
+}
+
+}  // namespace ulpine
