@@ -127,7 +127,8 @@ AssertionResult decodes(ElementType type, Random& random, const LaneOptions& opt
     for (uint64_t& code : dirty) code |= random.bits() << type.bits;
   }
   const auto body = [&](const LaneValues& in) -> LaneValues { return {decode(type, in[0])}; };
-  const Bits got = test::map_lanes({{code_scalar(type), dirty}}, body, options)[0];
+  const Scalar lanes = options.lanes == 64 ? Scalar::u8 : code_scalar(type);
+  const Bits got = test::map_lanes({{lanes, dirty}}, body, options)[0];
   for (size_t i = 0; i < codes.size(); ++i) {
     if (test::codes_match(compute_type(type), got[i], value_bits(type, codes[i]), {})) continue;
     return testing::AssertionFailure()
@@ -143,6 +144,7 @@ TEST(Codec, DecodesEveryCodeWhateverLiesAboveIt) {
   for (int i = 0; i < 100; ++i) types.push_back(random_format(random));
   for (const ElementType type : types) {
     EXPECT_TRUE(decodes(type, random, {}));
+    EXPECT_TRUE(type.bits != 8 || decodes(type, random, {.lanes = 64})) << to_string(type);
     EXPECT_TRUE(decodes(type, random, {.machine = kPlainMachine.machine, .lanes = 1}));
   }
 }

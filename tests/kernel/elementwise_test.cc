@@ -19,7 +19,7 @@ struct OpCase {
   Attributes attributes;
   uint64_t ulps = 0;
   std::optional<uint64_t> constant;  // The code of the last operand, as the kernel's constant.
-  int lanes = host_machine().lanes();
+  test::LaneOptions options;
 
   ElementType result_type() const { return op == Op::compare || op == Op::is_finite ? PRED : type; }
 };
@@ -33,7 +33,7 @@ Bits compute(const Instruction& op, const OpCase& how, const std::vector<Bits>& 
     for (Value& value : values) value = decode(how.type, value);
     return {convert(apply_elementwise(op, values), op.type()).code};
   };
-  return test::map_lanes(columns, body, {.lanes = how.lanes})[0];
+  return test::map_lanes(columns, body, how.options)[0];
 }
 
 // The evaluator takes its functions from the C library's long double ones.
@@ -79,6 +79,11 @@ AssertionResult matches_evaluator(const OpCase& how) {
   return matches_evaluator(how, random_operands(how.type, how.op, 3000));
 }
 
+bool same_values(ElementType type, const Bits& a, const Bits& b) {
+  return std::ranges::equal(
+      a, b, [&](uint64_t x, uint64_t y) { return test::codes_match(type, x, y, {}); });
+}
+
 std::vector<Op> functions_of(int arity) {
   std::vector<Op> ops;
   for (auto op = Op::acos; kind_of(op) == OpKind::function; op = Op(static_cast<int>(op) + 1)) {
@@ -109,7 +114,7 @@ TEST(Elementwise, IntegerOpsMatchTheEvaluator) {
       EXPECT_TRUE(matches_evaluator({op, type}));
     }
   }
-  EXPECT_TRUE(matches_evaluator({.op = Op::divide, .type = S32, .lanes = 1}));
+  EXPECT_TRUE(matches_evaluator({.op = Op::divide, .type = S32, .options = {.lanes = 1}}));
   for (const Op op : {Op::add, Op::and_, Op::maximum, Op::minimum, Op::multiply, Op::not_, Op::or_,
                       Op::subtract, Op::xor_}) {
     EXPECT_TRUE(matches_evaluator({op, PRED}));
@@ -180,15 +185,34 @@ TEST(Functions, GiveWholePowersAndRootsExactly) {
   }
 }
 
-TEST(Functions, DoNotDependOnTheOtherLanes) {
-  for (const Op function : {Op::sin, Op::tanh, Op::asinh, Op::power}) {
-    const Instruction op = {.op = function, .shape = Shape(F32, {})};
-    const std::vector<Bits> operands = random_operands(F32, function, 3000);
-    const Bits alone = compute(op, {.op = function, .type = F32, .lanes = 1}, operands);
-    const Bits together = compute(op, {function, F32}, operands);
-    EXPECT_TRUE(std::ranges::equal(alone, together, [](uint64_t a, uint64_t b) {
-      return test::codes_match(F32, a, b, {});
-    })) << to_string(function);
+TEST(Functions, PowerIsTheSameWhetherOrNotItsExponentIsConstant) {
+  for (const ElementType type : {BF16, F32, F64}) {
+    const Instruction op = {.op = Op::power, .shape = Shape(type, {})};
+    std::vector<Bits> operands = random_operands(type, Op::power, 3000);
+    for (const double exponent : {2.0, 3.0, -1.0, 0.5, 1.5}) {
+      const uint64_t code = encode_double(type, exponent);
+      const OpCase fixed = {
+          .op = Op::power, .type = type, .ulps = type == BF16 ? 0U : 1U, .constant = code};
+      std::ranges::fill(operands[1], code);
+      EXPECT_TRUE(matches_evaluator(fixed, operands));
+      EXPECT_TRUE(same_values(type, compute(op, fixed, operands),
+                              compute(op, {Op::power, type}, operands)));
+    }
+  }
+}
+
+TEST(Functions, DoNotDependOnTheLanesOrTheMachine) {
+  const test::LaneOptions plain = {.machine = {}, .lanes = 1};
+  for (const ElementType type : {F32, F64}) {
+    for (const Op function :
+         {Op::exp, Op::exp2, Op::logistic, Op::cosh, Op::sin, Op::asinh, Op::power}) {
+      const Instruction op = {.op = function, .shape = Shape(type, {})};
+      const std::vector<Bits> operands = random_operands(type, function, 20000);
+      EXPECT_TRUE(
+          same_values(type, compute(op, {.op = function, .type = type, .options = plain}, operands),
+                      compute(op, {function, type}, operands)))
+          << to_string(function);
+    }
   }
 }
 

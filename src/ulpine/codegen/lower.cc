@@ -107,6 +107,7 @@ class Lowering {
       case Opcode::fma:
         if (!is_float(scalar)) return ir_.CreateAdd(ir_.CreateMul(a, b), c);
         return ir_.CreateIntrinsic(llvm::Intrinsic::fma, a->getType(), {a, b, c});
+      case Opcode::scale: return ir_.scale(a, b);
       case Opcode::count_leading_zeros:
         return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, a, ir_.getFalse());
       case Opcode::popcount: return unary(llvm::Intrinsic::ctpop);

@@ -21,8 +21,12 @@ Target widest_target(int max_vector_bits) {
     const bool has_vbmi = __builtin_cpu_supports("avx512vbmi");
     target.isa = has_vbmi ? Isa::avx512_vbmi : Isa::avx512;
     target.cpu = "x86-64-v4";
-    target.machine = {
-        .vector_bits = 512, .vector_registers = 32, .converts_f16 = true, .has_fma = true};
+    target.machine = {.vector_bits = 512,
+                      .vector_registers = 32,
+                      .converts_f16 = true,
+                      .has_fma = true,
+                      .scales_floats = true,
+                      .permutes_bytes = has_vbmi};
     extend(has_vbmi, "avx512vbmi");
     extend(__builtin_cpu_supports("avx512vbmi2"), "avx512vbmi2");
     extend(__builtin_cpu_supports("avx512vnni"), "avx512vnni");

@@ -230,6 +230,23 @@ Value* VectorBuilder::dot_pairs(Value* a, Value* b, Value* sums) {
                    }));
 }
 
+Value* VectorBuilder::scale(Value* value, Value* exponent) {
+  const int lanes = lanes_of(value);
+  if (!has_masks()) {
+    return CreateLdexp(value, CreateFreeze(CreateFPToSI(exponent, vector_of(getInt32Ty(), lanes))));
+  }
+  const int step = 512 / lane_bits_of(value);
+  const intrinsic::ID vscalef = step == 16 ? intrinsic::x86_avx512_mask_scalef_ps_512
+                                           : intrinsic::x86_avx512_mask_scalef_pd_512;
+  Value* every_lane = getIntN(step, -1);
+  Value* usual_rounding = getInt32(4);
+  return in_pieces(lanes, step, [&](int first) {
+    Value* piece = slice(value, first, step);
+    return CreateIntrinsic(
+        vscalef, {}, {piece, slice(exponent, first, step), piece, every_lane, usual_rounding});
+  });
+}
+
 Value* VectorBuilder::first_lanes_mask(int count, int lanes) {
   llvm::SmallVector<llvm::Constant*, 64> mask;
   for (int i = 0; i < lanes; ++i) mask.push_back(getInt1(i < count));

@@ -25,6 +25,7 @@ class VectorBuilder : public llvm::IRBuilder<> {
   Value* shuffle(Value* a, Value* b, int lanes, const std::function<int(int)>& source);
   Value* lookup(Value* table, Value* indices);
   Value* dot_pairs(Value* a, Value* b, Value* sums);
+  Value* scale(Value* value, Value* exponent);
 
   // Only the first `count` lanes touch memory.
   Value* load(llvm::Type* type, Value* pointer, int count);

@@ -16,7 +16,8 @@ Scalar value_scalar(ElementType type);
 Scalar code_scalar(ElementType type);
 
 // The value of a code, which may be in unsigned lanes of any width that holds it. Bits above the
-// type's width may hold anything, except in a pred.
+// type's width may hold anything, except in a pred. 8-bit floats decode fastest from a whole
+// register of u8 lanes.
 Value decode(ElementType type, Value code);
 
 // The two forms of a converted element. The one that is not used costs nothing.

@@ -84,9 +84,8 @@ Value float_remainder(Value x, Value y) {
   const Value rest = fma(-quotient, abs(y), abs(x));
   const Value usual = add_sign(select(rest < 0, rest + abs(y), rest), x);
   const Value is_hard = (quotient >= FloatLayout(x).hidden_bit()) | eq(abs(y), kInfinity);
-  return math::mend_rare_lanes(usual, is_hard, [&] {
-    return cast(call("fmod", cast(x, Scalar::f64), cast(y, Scalar::f64)), x.scalar());
-  });
+  return math::mend_rare_lanes(
+      usual, is_hard, [&] { return cast(call("fmod", widened(x), widened(y)), x.scalar()); });
 }
 
 Value float_sign(Value x) {

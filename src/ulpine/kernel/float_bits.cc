@@ -1,5 +1,8 @@
 #include "ulpine/kernel/float_bits.h"
 
+#include "ulpine/kernel/builder.h"
+#include "ulpine/types/codes.h"
+
 namespace ulpine::kernel {
 namespace {
 
@@ -18,6 +21,12 @@ FloatLayout::FloatLayout(Scalar scalar)
 Value unsigned_bits(Value x) { return bitcast(x, integer_scalar(bits_of(x.scalar()), false)); }
 Value signed_bits(Value x) { return bitcast(x, integer_scalar(bits_of(x.scalar()), true)); }
 Value float_from_bits(Value bits) { return bitcast(bits, float_as_wide_as(bits)); }
+
+Value widened(Value x) {
+  const std::optional<uint64_t> bits = x.constant_bits();
+  if (!bits || x.scalar() == Scalar::f64) return cast(x, Scalar::f64);
+  return splat(x.builder().constant_bits(Scalar::f64, {convert_code(F32, F64, *bits)}), x.lanes());
+}
 
 Value has_sign_bit(Value x) { return signed_bits(x) < 0; }
 Value is_finite(Value x) { return abs(x) < kInfinity; }

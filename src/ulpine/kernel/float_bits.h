@@ -30,6 +30,9 @@ Value signed_bits(Value x);
 // The float of the same width that has these bits.
 Value float_from_bits(Value bits);
 
+// `x` as an f64. A constant stays one.
+Value widened(Value x);
+
 Value has_sign_bit(Value x);
 Value is_finite(Value x);
 // `x` with its sign bit set if that of `source` is.

@@ -20,6 +20,46 @@ Value decode_by_lookup(ElementType type, Value code) {
   return lookup(code.builder().constant_bits(layout.scalar, values), code);
 }
 
+// `number` has the bits, as an f16, f32 or f64, that a code gave when it was read as a finite
+// number. `magnitude` is the code's, moved up by `shift`.
+Value mend_specials(ElementType type, Value magnitude, int shift, Value number) {
+  const int bits = bits_of(number.scalar());
+  const ElementType machine = bits == 16 ? F16 : bits == 32 ? F32 : F64;
+  const uint64_t sign_bit = uint64_t{1} << (bits - 1);
+  const auto is_code = [&](uint64_t code) { return eq(magnitude, code << shift); };
+  if (type.has_infinity()) {
+    number = select(is_code(type.infinity_code()), (number & sign_bit) | machine.infinity_code(),
+                    number);
+  }
+  if (!type.has_nan()) return number;
+  const bool replaces_minus_zero = type.nan_code() >> magnitude_bits(type) != 0;
+  const Value is_nan_code = replaces_minus_zero ? eq(number, sign_bit)
+                            : type.specials == Specials::ieee
+                                ? signed_bits(magnitude) > type.infinity_code() << shift
+                                : is_code(type.nan_code());
+  return select(is_nan_code, (number & sign_bit) | machine.nan_code(), number);
+}
+
+bool suits_byte_tables(ElementType type, Value code) {
+  const Machine& machine = code.builder().machine();
+  return machine.permutes_bytes && code.scalar() == Scalar::u8 && code.lanes() > machine.lanes() &&
+         type.bits == 8 && type.is_signed && cast_preserves_values(type, BF16);
+}
+
+// Looks up the two bytes of each magnitude's bf16, for a whole register of codes at once.
+Value decode_by_byte_tables(ElementType type, Value code) {
+  const auto plane = [&](int shift) {
+    std::vector<uint64_t> bytes(128);
+    for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = convert_code(type, BF16, i) >> shift;
+    const Value found = lookup(code.builder().constant_bits(Scalar::u8, bytes), code);
+    return type.nan_code() == 0x80 && type.has_nan() ? select(eq(code, 0x80), 0xFF, found) : found;
+  };
+  const int lanes = code.lanes();
+  const Value bytes = shuffle(plane(0), plane(8) | (code & 0x80),
+                              lane_list(4 * lanes, [&](int i) { return i / 4 + i % 2 * lanes; }));
+  return float_from_bits(bitcast(bytes, Scalar::u32) & 0xFFFF0000);
+}
+
 bool fits_in_f16_fields(ElementType type) {
   // With five bits, f16 would read a finite top binade as infinities and NaNs.
   const int exponent_bits = F16.exponent_bits - (type.specials == Specials::ieee ? 0 : 1);
@@ -28,21 +68,34 @@ bool fits_in_f16_fields(ElementType type) {
          std::abs(type.bias) < 100;
 }
 
-// The sign, exponent and mantissa, each at the place of f16's.
-Value f16_fields(ElementType type, Value code) {
-  const int top = 16 - magnitude_bits(type) - 1;
+// The code's fields at the places of f16's, with copies of the sign in the exponent's spare bits.
+Value spread_to_f16(ElementType type, Value code) {
   const int shift = F16.mantissa_bits - type.mantissa_bits;
+  if (type.bits + shift == 16 || !type.is_signed) return cast(code, Scalar::u16) << shift;
+  if (type.bits == 8) return unsigned_bits(cast(cast(code, Scalar::i8), Scalar::i16) << shift);
+  const int unused = 16 - type.bits;
+  return unsigned_bits((cast(code, Scalar::i16) << unused) >> (unused - shift));
+}
+
+// The bits of the f16 whose value is the code's times a power of two.
+Value as_scaled_f16(ElementType type, Value code) {
+  const int shift = F16.mantissa_bits - type.mantissa_bits;
+  const Value spread = spread_to_f16(type, code);
+  if (type.exponent_bits == 4 && type.is_signed && type.mantissa_bits > 0 &&
+      (type.specials == Specials::ieee || type.specials == Specials::fn)) {
+    // Special codes carry into bit 14, which turns that copy of the sign into their top exponent
+    // bit.
+    return spread ^ ((spread + (0x4000 - ((type.max_finite_code() + 1) << shift))) & 0x4000);
+  }
   const uint64_t magnitude = low_bits(magnitude_bits(type)) << shift;
-  if (!type.is_signed) return (cast(code, Scalar::u16) << shift) & magnitude;
-  if (top == shift) return cast(code, Scalar::u16) << shift;
-  const Value extended = type.bits == 8 ? cast(cast(code, Scalar::i8), Scalar::i16) << shift
-                                        : (cast(code, Scalar::i16) << top) >> (top - shift);
-  return unsigned_bits(extended) & (0x8000 | magnitude);
+  const Value fields = spread & (magnitude | (type.is_signed ? 0x8000 : 0));
+  if (type.exponent_bits == F16.exponent_bits) return fields;
+  return mend_specials(type, spread & magnitude, shift, fields);
 }
 
 // The machine's convert normalizes subnormals at no cost.
 Value decode_through_f16(ElementType type, Value code) {
-  const Value value = cast(bitcast(f16_fields(type, code), Scalar::f16), Scalar::f32);
+  const Value value = cast(bitcast(as_scaled_f16(type, code), Scalar::f16), Scalar::f32);
   return type.bias == F16.bias ? value : value * std::ldexp(1.0, F16.bias - type.bias);
 }
 
@@ -76,29 +129,8 @@ Value decode_by_arithmetic(ElementType type, Value code) {
   const Value value = type.bias < layout.bias + (type.has_zero ? 0 : 1)
                           ? magnitude_by_rebiasing(type, magnitude)
                           : magnitude_by_scaling(type, magnitude);
-  return type.is_signed ? add_sign(value, code << (layout.bits - type.bits)) : value;
-}
-
-// Replaces what the codes of infinities and NaNs gave when they were read as numbers.
-Value mend_specials(ElementType type, Value code, Value value) {
-  const FloatLayout layout(value);
-  const auto special = [&](double magnitude) {
-    return add_sign(code.builder().constant(layout.scalar, magnitude), value);
-  };
-  const Value magnitude = signed_bits(code & low_bits(magnitude_bits(type)));
-  if (type.has_infinity()) {
-    value = select(eq(magnitude, type.infinity_code()), special(kInfinity), value);
-  }
-  switch (type.specials) {
-    case Specials::ieee: return select(magnitude > type.infinity_code(), special(kNan), value);
-    case Specials::fn: return select(eq(magnitude, type.nan_code()), special(kNan), value);
-    case Specials::fnuz:
-    case Specials::p3109:
-      return select(eq(code & low_bits(type.bits), type.nan_code()), type.is_signed ? -kNan : kNan,
-                    value);
-    case Specials::none: break;
-  }
-  return value;
+  const Value number = type.is_signed ? add_sign(value, code << (layout.bits - type.bits)) : value;
+  return float_from_bits(mend_specials(type, magnitude, 0, unsigned_bits(number)));
 }
 
 }  // namespace
@@ -114,11 +146,10 @@ Value decode_float(ElementType type, Value code) {
   const Value wide = cast(code, layout.unsigned_scalar);
   if (is_prefix_of(type, layout.scalar)) return float_from_bits(wide << (layout.bits - type.bits));
   if (type.bits <= kMaxLookupBits) return decode_by_lookup(type, wide);
-  if (code.builder().machine().converts_f16 && fits_in_f16_fields(type)) {
-    const Value value = decode_through_f16(type, code);
-    return type.exponent_bits == F16.exponent_bits ? value : mend_specials(type, wide, value);
-  }
-  return mend_specials(type, wide, decode_by_arithmetic(type, wide));
+  if (suits_byte_tables(type, code)) return decode_by_byte_tables(type, code);
+  if (code.builder().machine().converts_f16 && fits_in_f16_fields(type))
+    return decode_through_f16(type, code);
+  return decode_by_arithmetic(type, wide);
 }
 
 }  // namespace ulpine::kernel

@@ -48,7 +48,8 @@ Converted round_to_prefix(Value x, const Conversion& to) {
   if (to.mode == RoundingMode::stochastic) {
     bits = bits + (to.random >> (32 - dropped));
   } else if (!to.known.exact) {
-    bits = bits + (step / 2 - 1) + ((bits >> dropped) & 1);
+    // An odd code tips a tie. An `or` does that as well as a sum, and merges with the `and`.
+    bits = (bits | ((bits >> dropped) & 1)) + (step / 2 - 1);
   }
   return {float_from_bits(bits & -step), bits >> dropped};
 }

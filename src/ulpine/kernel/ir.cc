@@ -28,26 +28,16 @@ constexpr auto kScalarRows = std::to_array<ScalarRow>({{"none", 0},
 static_assert(kScalarRows.size() == static_cast<size_t>(Scalar::pointer) + 1);
 
 // In the order of Opcode.
-constexpr auto kOpcodeNames =
-    std::to_array<std::string_view>({"constant",   "buffer",    "begin",
-                                     "end",        "scratch",   "table",
-                                     "add",        "sub",       "mul",
-                                     "div",        "rem",       "min",
-                                     "max",        "and",       "or",
-                                     "xor",        "shl",       "shr",
-                                     "neg",        "abs",       "sqrt",
-                                     "floor",      "ceil",      "trunc",
-                                     "round_even", "fma",       "count_leading_zeros",
-                                     "popcount",   "eq",        "ne",
-                                     "lt",         "le",        "select",
-                                     "cast",       "dot_pairs", "bitcast",
-                                     "splat",      "shuffle",   "lookup",
-                                     "any",        "offset",    "load",
-                                     "store",      "gather",    "scatter",
-                                     "prefetch",   "invoke",    "variable",
-                                     "read",       "write",     "loop",
-                                     "repeat",     "branch",    "otherwise",
-                                     "exit_if",    "close",     "call"});
+constexpr auto kOpcodeNames = std::to_array<std::string_view>(
+    {"constant",  "buffer",  "begin",  "end",        "scratch",  "table",     "add",
+     "sub",       "mul",     "div",    "rem",        "min",      "max",       "and",
+     "or",        "xor",     "shl",    "shr",        "neg",      "abs",       "sqrt",
+     "floor",     "ceil",    "trunc",  "round_even", "fma",      "scale",     "count_leading_zeros",
+     "popcount",  "eq",      "ne",     "lt",         "le",       "select",    "cast",
+     "dot_pairs", "bitcast", "splat",  "shuffle",    "lookup",   "any",       "offset",
+     "load",      "store",   "gather", "scatter",    "prefetch", "invoke",    "variable",
+     "read",      "write",   "loop",   "repeat",     "branch",   "otherwise", "exit_if",
+     "close",     "call"});
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::call) + 1);
 
 }  // namespace

@@ -74,7 +74,8 @@ enum class Opcode : uint8_t {
   ceil,
   trunc,
   round_even,
-  fma,  // a * b + c, rounded once.
+  fma,    // a * b + c, rounded once.
+  scale,  // a * 2^b for a whole float b, rounded once. Only on machines that scale floats.
   count_leading_zeros,
   popcount,
   eq,

@@ -9,8 +9,10 @@ namespace ulpine::kernel {
 struct Machine {
   int vector_bits = 128;
   int vector_registers = 16;
-  bool converts_f16 = false;  // Whether `cast` between f16 and f32 is one instruction.
-  bool has_fma = false;       // If not, `fma` is still exact, but slow.
+  bool converts_f16 = false;    // Whether `cast` between f16 and f32 is one instruction.
+  bool has_fma = false;         // If not, `fma` is still exact, but slow.
+  bool scales_floats = false;   // Whether `scale` is one instruction.
+  bool permutes_bytes = false;  // Whether a `lookup` among 128 bytes is one instruction.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
 

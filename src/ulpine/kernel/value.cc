@@ -98,6 +98,7 @@ Value fma(Operand a, Operand b, Operand c) {
   return make(Opcode::fma, x.type(), x, y, z);
 }
 
+Value scale(Operand a, Operand b) { return lane_wise(Opcode::scale, a, b); }
 Value abs(Value a) { return lane_wise(Opcode::abs, a); }
 Value sqrt(Value a) { return lane_wise(Opcode::sqrt, a); }
 Value floor(Value a) { return lane_wise(Opcode::floor, a); }

@@ -86,6 +86,7 @@ Value select(Value condition, Operand if_true, Operand if_false);
 Value min(Operand a, Operand b);
 Value max(Operand a, Operand b);
 Value fma(Operand a, Operand b, Operand c);
+Value scale(Operand a, Operand b);
 Value abs(Value a);
 Value sqrt(Value a);
 Value floor(Value a);

@@ -19,18 +19,14 @@ double saturating_argument(Value x) { return by_precision(x, 20, 40); }
 
 // x = n ln(2) + high + low, where high is exact and low is tiny.
 struct ReducedByLn2 {
-  explicit ReducedByLn2(Value x)
-      : n(nearest_whole(x, log2e)),
-        high(fma(n.value, -ln2, x)),
-        ln2_rest(by_precision(x, -0x1.05c61p-29, 0x1.abc9e3b39803fp-56)) {}
+  explicit ReducedByLn2(Value x) : n(nearest_whole(x, log2e)), high(fma(n.value, -ln2, x)) {}
 
-  Value low() const { return n.value * -ln2_rest; }
-  Value rest() const { return fma(n.value, -ln2_rest, high); }
+  Value low() const { return n.value * -ln2_error(high); }
+  Value rest() const { return fma(n.value, -ln2_error(high), high); }
   Value exp_of_rest() const { return fma(fma(kExp(rest()), rest(), 1), rest(), 1); }
 
   Whole n;
   Value high;
-  double ln2_rest;
 };
 
 Value below_overflow(Value x) { return at_most(x, overflowing_exponent(x) * ln2); }
@@ -98,6 +94,11 @@ Value tanh(Value x) {
   const Value near_zero = fma(a * a * a, kTanh(a * a), a);
   const Value far = 1 - 2 / add_exp2(1, at_most(a, saturating_argument(x) / 2), 2 * log2e);
   return add_sign(select(a >= 0.75, far, near_zero), x);
+}
+
+Value short_tanh(Value x) {
+  const Value excess = add_exp2(-1, at_most(abs(x), saturating_argument(x) / 2), 2 * log2e);
+  return add_sign(excess / (excess + 2), x);
 }
 
 Value erf(Value x) {

@@ -42,7 +42,7 @@ Value routine(Op op, Value x, Value y) {
 }
 
 Value routine_in_f64(Op op, Value x, Value y) {
-  return routine(op, cast(x, Scalar::f64), y.defined() ? cast(y, Scalar::f64) : y);
+  return routine(op, widened(x), y.defined() ? widened(y) : y);
 }
 
 // Whether the f32 `y` is so near the midpoint of two values of `type` that its error may have put
@@ -60,11 +60,16 @@ Value is_near_midpoint(Value y, ElementType type) {
 }
 
 // Whether the f32 routine rounds right for every input. The tests try them all.
-bool needs_no_check(Op op, ElementType type) { return op == Op::sqrt || type == F32; }
+bool needs_no_check(Op op, ElementType type) {
+  if (type == F32 || op == Op::sqrt) return true;
+  if (type == F16) return op == Op::rsqrt || op == Op::tanh;
+  return type == BF16 && arity_of(op) == 1;
+}
 
 }  // namespace
 
 Value apply_function(Op op, ElementType type, Value x, Value y) {
+  if (op == Op::tanh && type == BF16) return short_tanh(x);
   if (x.scalar() == Scalar::f64 || needs_no_check(op, type)) return routine(op, x, y);
   if (!type.has_zero || type.min_exponent() < F32.min_exponent()) return routine_in_f64(op, x, y);
   const Value usual = routine(op, x, y);

@@ -60,19 +60,18 @@ NearOne bring_sum_near_one(Value x) {
           with_special_cases(1 + x, step_count(step, layout.scalar))};
 }
 
-// `correction` is tiny beside the result, and joins it before its last roundings.
-Value log_of(const NearOne& x, Value correction = {}) {
-  const Value square = x.excess * x.excess;
-  const Value fraction = correction.defined() ? fma(square, kLog(x.excess), correction) + x.excess
-                                              : fma(square, kLog(x.excess), x.excess);
-  return fma(x.doublings, -kLn2, fraction);
+Value log_of(const NearOne& x) {
+  return fma(x.doublings, -kLn2, fma(x.excess * x.excess, kLog(x.excess), x.excess));
 }
 
-// log(1 + larger + smaller + tiny), for finite terms that are not negative.
-Value log1p_of_sum(Value larger, Value smaller, Operand tiny) {
-  const Value sum = larger + smaller;
-  const Value lost = (max(larger, smaller) - sum) + min(larger, smaller) + tiny;
-  return log_of(bring_sum_near_one(sum), lost / (1 + sum));
+// log(1 + a + b + tiny), for finite a and b that are not negative. Its callers have rounded
+// already, so it gathers the small terms first and keeps the errors of its sums.
+Value log1p_of_sum(Value a, Value b, Operand tiny) {
+  const Value sum = a + b;
+  const Value lost = (max(a, b) - sum) + min(a, b) + tiny;
+  const auto [excess, doublings] = bring_sum_near_one(sum);
+  const Value small = fma(doublings, -ln2_error(sum), lost / (1 + sum));
+  return fma(doublings, -kLn2, fma(excess * excess, kLog(excess), small) + excess);
 }
 
 // Beyond this, asinh(x) and acosh(x) are log(2x), and x^2 may overflow.
@@ -86,9 +85,21 @@ Value log_of_double(Value x) {
 // log2(x), to 37 bits in f64, for an f32.
 Value wide_log2(Value x) {
   const NearOne reduced = bring_near_one(x);
-  const Value excess = cast(reduced.excess, Scalar::f64);
+  const Value excess = widened(reduced.excess);
   const Value ratio = excess / (excess + 2);
-  return fma(ratio, kPowerLog(ratio * ratio), cast(-reduced.doublings, Scalar::f64));
+  return fma(ratio, kPowerLog(ratio * ratio), widened(-reduced.doublings));
+}
+
+// In f32 the spare bits of f64 make every result that f32 can hold exact, such as 3^2.
+Value any_power(Value x, Value y) {
+  if (x.scalar() == Scalar::f64) return call("pow", x, y);
+  const Value exponent = select(eq(abs(x), 1), 0, y);
+  const Value wide = exp2(wide_log2(abs(x)) * widened(exponent));
+  const Value magnitude = select(eq(exponent, 0), 1, cast(wide, Scalar::f32));
+  const Value is_whole = eq(floor(y), y);
+  const Value is_odd = is_whole & ne(floor(y * 0.5), y * 0.5);
+  const Value is_complex = (x < 0) & is_finite(x) & ~is_whole;
+  return select(is_complex, kNan, select(is_odd, add_sign(magnitude, x), magnitude));
 }
 
 }  // namespace
@@ -113,7 +124,12 @@ Value acosh(Value x) {
 
 Value atanh(Value x) {
   const Value a = abs(x);
-  const Value inside = 0.5 * log1p_of_sum(a + a, (a + a) * a / (1 - a), 0);
+  // The logarithm of 1 + 2q, where q = a / (1 - a) = estimate + error.
+  const Value divisor = 1 - a;
+  const Value inverse = 1 / divisor;
+  const Value estimate = a * inverse;
+  const Value error = fma(estimate, a - (1 - divisor), fma(-estimate, divisor, a)) * inverse;
+  const Value inside = 0.5 * log1p_of_sum(estimate, estimate, error + error);
   return add_sign(select(a < 1, inside, select(eq(a, 1), a * kInfinity, kNan)), x);
 }
 
@@ -128,16 +144,18 @@ Value cbrt(Value x) {
   return select(ne(x, 0) & is_finite(x), add_sign(select(is_tiny, root * 0x1p-30, root), x), x);
 }
 
-// In f32 the spare bits of f64 make every result that f32 can hold exact, such as 3^2.
+// Common exponents take a few instructions when they are constants. They take the same ones when
+// they are not, so that the result does not depend on what the compiler knows.
 Value power(Value x, Value y) {
-  if (x.scalar() == Scalar::f64) return call("pow", x, y);
-  const Value exponent = select(eq(abs(x), 1), 0, y);
-  const Value wide = exp2(wide_log2(abs(x)) * cast(exponent, Scalar::f64));
-  const Value magnitude = select(eq(exponent, 0), 1, cast(wide, Scalar::f32));
-  const Value is_whole = eq(floor(y), y);
-  const Value is_odd = is_whole & ne(floor(y * 0.5), y * 0.5);
-  const Value is_complex = (x < 0) & is_finite(x) & ~is_whole;
-  return select(is_complex, kNan, select(is_odd, add_sign(magnitude, x), magnitude));
+  const Value root = sqrt(select(eq(x, -kInfinity), kInfinity, x + 0.0));
+  const std::pair<double, Value> common[] = {
+      {1, x}, {2, x * x}, {3, x * x * x}, {-1, 1 / x}, {0.5, root}};
+  Value result = any_power(x, y);
+  for (const auto& [exponent, value] : common) {
+    // The builder folds comparisons of bits, but not of floats.
+    result = select(eq(unsigned_bits(y), FloatLayout(y).bits_of(exponent)), value, result);
+  }
+  return result;
 }
 
 }  // namespace ulpine::kernel::math

@@ -13,6 +13,7 @@ Value logistic(Value x);
 Value sinh(Value x);
 Value cosh(Value x);
 Value tanh(Value x);
+Value short_tanh(Value x);  // Within only 8 ULP, which is enough for bf16.
 Value erf(Value x);
 
 // logarithm.cc

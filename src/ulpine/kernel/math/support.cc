@@ -52,6 +52,7 @@ Value Whole::power_of_two() const {
 }
 
 Value Whole::scale(Value x) const {
+  if (x.builder().machine().scales_floats) return kernel::scale(x, value);
   const FloatLayout layout(x);
   const Value both = bits + layout.bias;
   const Value first = both >> 1;

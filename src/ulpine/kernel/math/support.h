@@ -22,6 +22,9 @@ struct Polynomial {
 // A constant that is one number in f32 and another in f64.
 double by_precision(Value x, double f32, double f64);
 
+// ln(2) minus the nearest float of x's type.
+inline double ln2_error(Value x) { return by_precision(x, -0x1.05c61p-29, 0x1.abc9e3b39803fp-56); }
+
 // A whole number of at most 22 bits in f32 and 51 in f64, in two forms.
 struct Whole {
   Value value;

@@ -48,8 +48,6 @@ Value sine_of(const Angle& angle) {
 
 Value cosine_of(const Angle& angle) { return sine_of({angle.quarters + 1, angle.rest}); }
 
-Value widened(Value x) { return cast(x, Scalar::f64); }
-
 Value unless_huge(Value x, Value usual, std::string_view function) {
   return mend_rare_lanes(usual, is_huge_angle(x),
                          [&] { return cast(call(function, widened(x)), x.scalar()); });
