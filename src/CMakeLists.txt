@@ -21,6 +21,7 @@ add_library(ulpine::ulpine ALIAS ulpine)
 target_include_directories(ulpine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_features(ulpine PUBLIC cxx_std_20)
 target_link_libraries(ulpine PUBLIC fmt::fmt PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
+target_link_libraries(ulpine PRIVATE hwy::hwy_contrib)
 
 # Eigen's FFT multiplies std::complex values, which by default checks each product for NaNs.
 target_link_libraries(ulpine PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})
@@ -33,4 +34,15 @@ set_source_files_properties(${codegen_sources} PROPERTIES
                             COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")
 target_link_libraries(ulpine PRIVATE ${llvm_libraries})
 target_link_options(ulpine PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
-                    LINKER:-Bsymbolic-functions)
+                    LINKER:-Bsymbolic-functions LINKER:--as-needed)
+
+# Cached kernels are valid for as long as the code that compiled them is the same.
+file(GLOB codegen_files ulpine/codegen/* ulpine/kernel/ir.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${codegen_files})
+set(codegen_hash ${LLVM_PACKAGE_VERSION})
+foreach(file ${codegen_files})
+  file(SHA256 ${file} file_hash)
+  string(SHA256 codegen_hash ${codegen_hash}${file_hash})
+endforeach()
+set_property(SOURCE ulpine/codegen/jit.cc PROPERTY COMPILE_DEFINITIONS
+             ULPINE_CODEGEN_HASH="${codegen_hash}")

@@ -86,6 +86,8 @@ std::string compile_kernel(const kernel::Kernel& kernel, const Target& target) {
   return generator->compile(kernel);
 }
 
+std::string compiler_identity() { return fmt::format("{} {}", ULPINE_CODEGEN_HASH, host_target()); }
+
 // A kernel has no mutable data, so all of its sections share one mapping: a page, for most.
 class LoadedKernel::Code : public llvm::RuntimeDyld::MemoryManager {
  public:
@@ -99,6 +101,8 @@ class LoadedKernel::Code : public llvm::RuntimeDyld::MemoryManager {
     free_ = memory_.base();
     free_bytes_ = memory_.allocatedSize();
   }
+
+  int64_t bytes() const { return static_cast<int64_t>(memory_.allocatedSize()); }
 
   void make_executable() {
     const std::error_code error =
@@ -147,5 +151,7 @@ LoadedKernel::LoadedKernel(std::string_view object) : code_(std::make_unique<Cod
 }
 
 LoadedKernel::~LoadedKernel() = default;
+
+int64_t LoadedKernel::bytes() const { return code_->bytes(); }
 
 }  // namespace ulpine

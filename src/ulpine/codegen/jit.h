@@ -16,6 +16,9 @@ const kernel::Machine& host_machine();
 // An object file for this CPU. Any number of threads may compile at once.
 std::string compile_kernel(const kernel::Kernel& kernel, const Target& target = host_target());
 
+// Differs between any two builds or CPUs for which compile_kernel may give different code.
+std::string compiler_identity();
+
 // An object file, linked into this process for as long as this lives.
 class LoadedKernel {
  public:
@@ -23,6 +26,7 @@ class LoadedKernel {
   ~LoadedKernel();
 
   kernel::Kernel::Function function() const { return function_; }
+  int64_t bytes() const;  // The memory that it holds.
 
  private:
   class Code;

@@ -14,4 +14,6 @@ namespace ulpine {
 std::vector<std::shared_ptr<const LoadedKernel>> load_kernels(
     std::span<const kernel::Kernel* const> kernels);
 
+std::shared_ptr<const LoadedKernel> load_kernel(const kernel::Kernel& kernel);
+
 }  // namespace ulpine
