@@ -232,27 +232,27 @@ int64_t number_of_callees(const Instruction& op) {
   }
 }
 
-Shape infer(const Check& check) {
-  const Instruction& op = check.op();
+Shape infer(const Instruction& op, const Shape* declared) try {
+  const Check check(op, declared);
   const int64_t arity = arity_of(op.op).value_or(check.count());
   check.require(check.count() == arity, "takes {} operands, not {}", arity, check.count());
   check.length("called computations", op.called.size(), number_of_callees(op));
   check.require(op.attributes.index() == default_attributes(op.op).index(),
                 "has the attributes of another op");
-  return apply_rule(check);
+  Shape inferred = apply_rule(check);
+  check.require(declared == nullptr || inferred == *declared,
+                "the result is {}, but is declared as {}", inferred, op.shape);
+  return inferred;
+} catch (const InvalidInput& error) {
+  throw InvalidInput(op.location, "{}: {}", op.op, error.what());
 }
 
 }  // namespace
 }  // namespace shape_rules
 
-Shape infer_shape(const Instruction& op) { return shape_rules::infer({op, nullptr}); }
+Shape infer_shape(const Instruction& op) { return shape_rules::infer(op, nullptr); }
 
-void check_shape(const Instruction& op) {
-  const shape_rules::Check check(op, &op.shape);
-  const Shape inferred = shape_rules::infer(check);
-  check.require(inferred == op.shape, "the result is {}, but is declared as {}", inferred,
-                op.shape);
-}
+void check_shape(const Instruction& op) { shape_rules::infer(op, &op.shape); }
 
 Attributes default_attributes(Op op) {
   switch (op) {

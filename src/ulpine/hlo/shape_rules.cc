@@ -2,16 +2,27 @@
 
 #include <algorithm>
 
+#include "ulpine/hlo/join.h"
+
 namespace ulpine::shape_rules {
 
-std::string to_string(Listed list) {
-  std::string text;
-  for (const int64_t value : list.values) text += (text.empty() ? "" : ",") + std::to_string(value);
-  return "{" + text + "}";
+namespace {
+
+// A few operands can name a great tuple many times over, so copies of their shapes are bounded.
+constexpr int64_t kMaxShapeParts = int64_t{1} << 20;
+
+int64_t count_parts(const Shape& shape) {
+  int64_t count = 1;
+  for (const Shape& element : shape.elements()) count += count_parts(element);
+  return count;
 }
 
-void Check::fail(fmt::string_view format, fmt::format_args args) const {
-  throw InvalidInput(op_->location, "{}: {}", op_->op, fmt::vformat(format, args));
+}  // namespace
+
+std::string to_string(Listed list) { return "{" + join(list.values, ",") + "}"; }
+
+void Check::fail(fmt::string_view format, fmt::format_args args) {
+  throw InvalidInput("{}", fmt::vformat(format, args));
 }
 
 const Shape& Check::declared() const {
@@ -101,7 +112,13 @@ void Check::combiner(int64_t i, const std::vector<Shape>& arrays) const {
 std::vector<Shape> Check::operand_shapes() const {
   std::vector<Shape> shapes;
   shapes.reserve(op_->operands.size());
-  for (const Instruction* each : op_->operands) shapes.push_back(each->shape);
+  int64_t parts = 0;
+  for (const Instruction* each : op_->operands) {
+    parts += count_parts(each->shape);
+    require(parts <= kMaxShapeParts, "the operands have more parts than the limit of {}",
+            kMaxShapeParts);
+    shapes.push_back(each->shape);
+  }
   return shapes;
 }
 

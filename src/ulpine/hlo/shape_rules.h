@@ -16,7 +16,7 @@ struct Listed {
 };
 std::string to_string(Listed list);
 
-// One instruction under examination. Each failure throws InvalidInput, naming its place and opcode.
+// One instruction under examination. Each failure throws InvalidInput with the cause.
 class Check {
  public:
   Check(const Instruction& op, const Shape* declared) : op_(&op), declared_(declared) {}
@@ -62,7 +62,7 @@ class Check {
   std::vector<Shape> equal_arrays(int64_t count) const;
 
  private:
-  [[noreturn]] void fail(fmt::string_view format, fmt::format_args args) const;
+  [[noreturn]] static void fail(fmt::string_view format, fmt::format_args args);
 
   const Instruction* op_;
   const Shape* declared_;

@@ -13,21 +13,6 @@ bool is_among(const Computation& computation, const Instruction* op, int64_t lim
   return op != nullptr && op->id >= 0 && op->id < limit && computation.instructions()[op->id] == op;
 }
 
-void verify_parameters(const Computation& computation) {
-  const Instructions& parameters = computation.parameters();
-  for (const Instruction* op : computation.instructions()) {
-    if (!op->is(Op::parameter)) continue;
-    if (op->index() >= std::ssize(parameters) || parameters[op->index()] != op) {
-      throw InvalidInput(op->location, "{} has two parameters numbered {}", computation.name,
-                         op->index());
-    }
-  }
-  if (const auto gap = std::ranges::find(parameters, nullptr); gap != parameters.end()) {
-    throw InvalidInput(parameters.back()->location, "{} has no parameter {}", computation.name,
-                       gap - parameters.begin());
-  }
-}
-
 void verify_computation(const Computation& computation) {
   if (!is_among(computation, computation.root, computation.size())) {
     throw InvalidInput("{} has no root", computation.name);
@@ -58,9 +43,9 @@ int call_depth(const Computation& computation, const CallDepths& depths) {
         throw InvalidInput(op->location, "{}: {} calls itself", op->op, callee->name);
       }
       depth = std::max(depth, found->second + 1);
-      if (depth > max_call_depth) {
+      if (depth > kMaxCallDepth) {
         throw InvalidInput(op->location, "{}: calls nest deeper than the limit of {}", op->op,
-                           max_call_depth);
+                           kMaxCallDepth);
       }
     }
   }
@@ -68,6 +53,21 @@ int call_depth(const Computation& computation, const CallDepths& depths) {
 }
 
 }  // namespace
+
+void verify_parameters(const Computation& computation) {
+  const Instructions& parameters = computation.parameters();
+  for (const Instruction* op : computation.instructions()) {
+    if (!op->is(Op::parameter)) continue;
+    if (op->index() >= std::ssize(parameters) || parameters[op->index()] != op) {
+      throw InvalidInput(op->location, "{} has two parameters numbered {}", computation.name,
+                         op->index());
+    }
+  }
+  if (const auto gap = std::ranges::find(parameters, nullptr); gap != parameters.end()) {
+    throw InvalidInput(parameters.back()->location, "{} has no parameter {}", computation.name,
+                       gap - parameters.begin());
+  }
+}
 
 void verify(const Module& module) {
   if (module.entry == nullptr) throw InvalidInput("the module has no entry computation");
