@@ -20,6 +20,9 @@ namespace ulpine::kernel {
 namespace {
 
 using enum Scalar;
+using codegen::host_target;
+using codegen::Isa;
+using codegen::Target;
 using Codes = std::vector<uint64_t>;
 using Lane = std::function<uint64_t(int)>;
 
@@ -215,7 +218,8 @@ void add_lookups(Probe& probe, Scalar scalar, int lanes) {
   for (int entries = 2; entries <= 256; entries *= 2) {
     const Codes table = probe.random_codes(scalar, entries, test::Values::ordinary);
     const bool is_constant = (std::countr_zero<unsigned>(entries * lanes) & 1) != 0;
-    const Value held = is_constant ? probe.constant_bits(scalar, table) : probe.input(scalar, table);
+    const Value held =
+        is_constant ? probe.constant_bits(scalar, table) : probe.input(scalar, table);
     probe.expect(fmt::format("lookup in {}", entries), lookup(held, probe.input(scalar, indices)),
                  [&](int i) { return table[indices[i] % entries]; });
   }
@@ -298,7 +302,8 @@ TEST(Jit, PartialAccessesTouchOnlyTheirLanes) {
       probe.store(last, probe.input(scalar, codes), count);
       probe.expect("load", probe.load({scalar, 16}, last, Memory::changing, count),
                    [&](int i) { return i < count ? codes[i] : 0; });
-      probe.expect("gather", probe.gather(scalar, last, indices, Memory::changing, count), reversed);
+      probe.expect("gather", probe.gather(scalar, last, indices, Memory::changing, count),
+                   reversed);
       probe.scatter(last, indices, probe.input(scalar, codes), count);
       probe.expect("scatter", probe.load({scalar, 16}, last, Memory::changing, count), reversed);
       probe.prefetch(offset(last, 1024));
@@ -363,7 +368,7 @@ TEST(Jit, LowersForAArch64) {
   add_control_flow(probe, 0);
 
   const std::string path = fmt::format("{}aarch64-{}.ll", testing::TempDir(), getpid());
-  std::ofstream(path) << codegen::lower_to_text(probe.finish(), aarch64_target());
+  std::ofstream(path) << codegen::lower_to_text(probe.finish(), codegen::aarch64_target());
   FILE* llc = popen(fmt::format("'{}' -o - '{}'", ULPINE_LLC, path).c_str(), "r");
   std::string assembly;
   for (int c = 0; (c = fgetc(llc)) != EOF;) assembly += static_cast<char>(c);

@@ -20,7 +20,7 @@
 namespace ulpine {
 namespace {
 
-std::unique_ptr<llvm::TargetMachine> create_target_machine(const Target& target) {
+std::unique_ptr<llvm::TargetMachine> create_target_machine(const codegen::Target& target) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     llvm::InitializeNativeTarget();
@@ -39,12 +39,12 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Target& target)
 // LLVM's code generator, set up once and used for many kernels, by one thread.
 class CodeGenerator {
  public:
-  explicit CodeGenerator(const Target& target)
+  explicit CodeGenerator(const codegen::Target& target)
       : target_(target), machine_(create_target_machine(target)) {
     machine_->addPassesToEmitFile(passes_, stream_, nullptr, llvm::CodeGenFileType::ObjectFile);
   }
 
-  const Target& target() const { return target_; }
+  const codegen::Target& target() const { return target_; }
 
   std::string compile(const kernel::Kernel& kernel) {
     // A context never frees its constants, so each kernel has its own.
@@ -58,7 +58,7 @@ class CodeGenerator {
   }
 
  private:
-  Target target_;
+  codegen::Target target_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::SmallString<0> object_;
   llvm::raw_svector_ostream stream_{object_};
@@ -78,15 +78,17 @@ class ProcessSymbols : public llvm::LegacyJITSymbolResolver {
 
 }  // namespace
 
-const kernel::Machine& host_machine() { return host_target().machine; }
+const kernel::Machine& host_machine() { return codegen::host_target().machine; }
 
-std::string compile_kernel(const kernel::Kernel& kernel, const Target& target) {
+std::string compile_kernel(const kernel::Kernel& kernel, const codegen::Target& target) {
   thread_local std::optional<CodeGenerator> generator;
   if (!generator || to_string(generator->target()) != to_string(target)) generator.emplace(target);
   return generator->compile(kernel);
 }
 
-std::string compiler_identity() { return fmt::format("{} {}", ULPINE_CODEGEN_HASH, host_target()); }
+std::string compiler_identity() {
+  return fmt::format("{} {}", ULPINE_CODEGEN_HASH, codegen::host_target());
+}
 
 // A kernel has no mutable data, so all of its sections share one mapping: a page, for most.
 class LoadedKernel::Code : public llvm::RuntimeDyld::MemoryManager {

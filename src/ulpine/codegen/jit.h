@@ -14,7 +14,8 @@ namespace ulpine {
 const kernel::Machine& host_machine();
 
 // An object file for this CPU. Any number of threads may compile at once.
-std::string compile_kernel(const kernel::Kernel& kernel, const Target& target = host_target());
+std::string compile_kernel(const kernel::Kernel& kernel,
+                           const codegen::Target& target = codegen::host_target());
 
 // Differs between any two builds or CPUs for which compile_kernel may give different code.
 std::string compiler_identity();

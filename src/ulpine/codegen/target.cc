@@ -5,7 +5,7 @@
 
 #include "ulpine/support/flags.h"
 
-namespace ulpine {
+namespace ulpine::codegen {
 namespace {
 
 #if defined(__x86_64__)
@@ -86,4 +86,4 @@ Target aarch64_target() {
           .machine = {.vector_registers = 32, .converts_f16 = true, .has_fma = true}};
 }
 
-}  // namespace ulpine
+}  // namespace ulpine::codegen

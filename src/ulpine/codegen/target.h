@@ -6,7 +6,7 @@
 
 #include "ulpine/kernel/machine.h"
 
-namespace ulpine {
+namespace ulpine::codegen {
 
 // The vector instructions that lowering may ask for by name. Every op also has a portable form.
 enum class Isa : uint8_t { portable, sse4, avx2, avx512, avx512_vbmi, neon };
@@ -28,4 +28,4 @@ const Target& host_target();
 
 Target aarch64_target();
 
-}  // namespace ulpine
+}  // namespace ulpine::codegen

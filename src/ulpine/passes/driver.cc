@@ -4,11 +4,10 @@
 #include <atomic>
 #include <cctype>
 #include <chrono>
-#include <filesystem>
-#include <fstream>
 
 #include "ulpine/hlo/text.h"
 #include "ulpine/hlo/verifier.h"
+#include "ulpine/support/dump.h"
 
 namespace ulpine {
 namespace {
@@ -61,15 +60,9 @@ void PassDriver::verify_after(const Pass& pass) const {
 
 void PassDriver::dump(std::string_view stage) {
   if (flags_.dump_dir.empty()) return;
-  const std::filesystem::path path =
-      std::filesystem::path(flags_.dump_dir) / fmt::format("{:04}.{}.{:02}.{}.hlo", module_number_,
-                                                           file_name_part(module_.name),
-                                                           stage_number_++, stage);
-  std::error_code reported_by_the_write;
-  std::filesystem::create_directories(flags_.dump_dir, reported_by_the_write);
-  std::ofstream file(path);
-  file << to_string(module_) << std::flush;
-  if (!file) throw SystemError("ULPINE_DUMP_DIR: cannot write {}", path.string());
+  const std::string name = fmt::format("{:04}.{}.{:02}.{}.hlo", module_number_,
+                                       file_name_part(module_.name), stage_number_++, stage);
+  write_dump(flags_.dump_dir, name, to_string(module_));
 }
 
 }  // namespace ulpine

@@ -7,6 +7,7 @@
 #include "ulpine/passes/inline.h"
 #include "ulpine/passes/legalize.h"
 #include "ulpine/passes/simplify.h"
+#include "ulpine/passes/sort_keys.h"
 
 namespace ulpine {
 namespace {
@@ -23,6 +24,7 @@ constexpr Pass kLowering[] = {{"normalize-layouts", normalize_layouts},
                               {"expand-rare-ops", expand_rare_ops},
                               {"remove-annotation-ops", remove_annotation_ops},
                               {"remove-empty-arrays", remove_empty_arrays},
+                              {"sort-by-keys", sort_by_keys},
                               {"expand-complex", expand_complex},
                               {"unify-dot-types", unify_dot_types},
                               {"legalize", legalize_for_cpu}};

@@ -86,7 +86,8 @@ KernelCaches& kernel_caches() {
 void dump_kernel(const Digest& key, const kernel::Kernel& kernel, std::string_view object) {
   const std::string name = "kernel-" + to_string(key).substr(0, 12);
   write_dump(flags().dump_dir, name + ".txt", to_string(kernel));
-  write_dump(flags().dump_dir, name + ".ll", codegen::lower_to_text(kernel, host_target()));
+  write_dump(flags().dump_dir, name + ".ll",
+             codegen::lower_to_text(kernel, codegen::host_target()));
   write_dump(flags().dump_dir, name + ".o", object);
 }
 
