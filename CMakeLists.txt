@@ -14,6 +14,11 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 
+include(cmake/python_environment.cmake)
+if(Python_EXECUTABLE)
+  add_subdirectory(src/python)
+endif()
+
 if(ULPINE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,143 @@
+#include "ulpine/api/convert.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "ulpine/api/executable.h"
+#include "ulpine/hlo/builder.h"
+#include "ulpine/runtime/buffer_pool.h"
+#include "ulpine/runtime/threads.h"
+#include "ulpine/support/error.h"
+#include "ulpine/types/codes.h"
+
+namespace ulpine {
+namespace {
+
+// A chunk's result stays in the L2 cache until it is copied out, and the run's fixed cost is small
+// beside it.
+constexpr int64_t kChunkElements = int64_t{1} << 15;
+// Up to here, converting one code at a time is quicker than padding to a chunk.
+constexpr int64_t kMostUncompiledElements = 512;
+constexpr double kNanosecondsPerChunk = 8000;
+
+// The output function of SplitMix64 (Steele, Lea and Flood, 2014).
+uint64_t scramble_bits(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+std::unique_ptr<Executable> compile_convert(ElementType from, ElementType to, Rounding rounding) {
+  auto module = std::make_unique<Module>();
+  Computation& entry = *(module->entry = module->add_computation("convert"));
+  Builder builder(entry);
+  const Shape chunk(from, {kChunkElements});
+  Instructions operands = {builder.parameter(chunk)};
+  const bool stochastic = rounding.mode == RoundingMode::stochastic;
+  if (stochastic) operands.push_back(builder.parameter(chunk.with_type(U32)));
+  entry.root = builder.add(stochastic ? Op::stochastic_convert : Op::convert, chunk.with_type(to),
+                           operands, ConvertAttrs{rounding});
+  return compile(std::move(module));
+}
+
+// A search over formats may ask for any number of converts, so the cache starts afresh when full.
+std::shared_ptr<Executable> cached_convert(ElementType from, ElementType to, Rounding rounding) {
+  constexpr size_t kMostCached = 256;
+  using Key = std::tuple<std::string, std::string, std::optional<RoundingMode>, bool>;
+  static std::mutex mutex;
+  static auto& cache = *new std::map<Key, std::shared_ptr<Executable>>;
+  const Key key = {to_string(from), to_string(to), rounding.mode, rounding.saturate};
+  if (const std::scoped_lock lock(mutex); cache.contains(key)) return cache[key];
+  std::shared_ptr<Executable> compiled = compile_convert(from, to, rounding);
+  const std::scoped_lock lock(mutex);
+  if (cache.size() >= kMostCached) cache.clear();
+  return cache[key] = std::move(compiled);
+}
+
+// Up to a chunk of elements in memory order, as a vector that borrows the memory.
+Literal borrow_chunk(const Literal& array, int64_t start) {
+  return Literal::view(Shape(array.type(), {std::min(kChunkElements, array.size() - start)}),
+                       array.data() + start * array.type().storage_bits() / 8, nullptr);
+}
+
+Literal pad_to_chunk(Literal part) {
+  if (part.size() == kChunkElements) return part;
+  Literal chunk(Shape(part.type(), {kChunkElements}));
+  std::copy_n(part.data(), part.nbytes(), chunk.data());
+  return chunk;
+}
+
+Literal stochastic_chunk(uint64_t key, int64_t start) {
+  Literal bits = allocate_literal(Shape(U32, {kChunkElements}));
+  auto* words = reinterpret_cast<uint32_t*>(bits.data());
+  for (int64_t i = 0; i < kChunkElements; ++i) words[i] = stochastic_bits(key, start + i);
+  return bits;
+}
+
+void convert_chunk(const Executable& kernel, const Literal& array, const Literal& result,
+                   int64_t start, uint64_t key) {
+  std::vector<Literal> arguments;
+  arguments.push_back(pad_to_chunk(borrow_chunk(array, start)));
+  if (kernel.parameter_shapes().size() == 2) arguments.push_back(stochastic_chunk(key, start));
+  const Literal target = borrow_chunk(result, start);
+  std::copy_n(kernel.run(arguments).data(), target.nbytes(), target.data());
+}
+
+// Padding converts to codes that must not show in the rest of the last byte.
+void clear_spare_bits(const Literal& array) {
+  const int used = static_cast<int>(array.size() * array.type().storage_bits() % 8);
+  if (used != 0) array.data()[array.nbytes() - 1] &= static_cast<std::byte>(low_bits(used));
+}
+
+Literal convert_in_chunks(const Literal& array, ElementType type, Rounding rounding, uint64_t key) {
+  const std::shared_ptr<Executable> kernel = cached_convert(array.type(), type, rounding);
+  Literal result = allocate_literal(array.shape().with_type(type));
+  const int64_t chunks = ceil_div(array.size(), kChunkElements);
+  parallel_for(chunks, kNanosecondsPerChunk * static_cast<double>(chunks),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t chunk = begin; chunk < end; ++chunk) {
+                   convert_chunk(*kernel, array, result, chunk * kChunkElements, key);
+                 }
+               });
+  clear_spare_bits(result);
+  return result;
+}
+
+Literal convert_each_code(const Literal& array, ElementType type, Rounding rounding, uint64_t key) {
+  const bool stochastic = rounding.mode == RoundingMode::stochastic;
+  Literal result(array.shape().with_type(type));
+  for (int64_t i = 0, size = array.size(); i < size; ++i) {
+    const uint32_t random = stochastic ? stochastic_bits(key, i) : 0;
+    result.set_code(i, convert_code(array.type(), type, array.code(i), rounding, random));
+  }
+  return result;
+}
+
+}  // namespace
+
+Literal convert(const Literal& array, ElementType type, Rounding rounding, uint64_t key) {
+  if (!array.shape().is_array() || !type.is_array()) {
+    throw InvalidInput("cannot convert {} to {}", array.shape(), type);
+  }
+  if (rounding.mode == RoundingMode::stochastic && !array.shape().layout().is_row_major()) {
+    return convert(array.row_major(), type, rounding, key);
+  }
+  const bool is_complex = array.type().is_complex() || type.is_complex();
+  if (array.size() > kMostUncompiledElements || is_complex) {
+    return convert_in_chunks(array, type, rounding, key);
+  }
+  return convert_each_code(array, type, rounding, key);
+}
+
+uint32_t stochastic_bits(uint64_t key, int64_t position) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  return scramble_bits(scramble_bits(key) + kGoldenRatio * (position + 1)) >> 32;
+}
+
+}  // namespace ulpine
