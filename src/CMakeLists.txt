@@ -23,9 +23,9 @@ target_compile_features(ulpine PUBLIC cxx_std_20)
 target_link_libraries(ulpine PUBLIC fmt::fmt PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
 target_link_libraries(ulpine PRIVATE hwy::hwy_contrib)
 
-# Eigen's FFT multiplies std::complex values, which by default checks each product for NaNs.
+# The FFT multiplies std::complex values, which by default checks each product for NaNs.
 target_link_libraries(ulpine PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})
-set_source_files_properties(ulpine/host/fft.cc PROPERTIES COMPILE_OPTIONS -fcx-limited-range)
+set_source_files_properties(ulpine/host/dft.cc PROPERTIES COMPILE_OPTIONS -fcx-limited-range)
 
 # LLVM is linked statically and hidden, because JAX and PyTorch bring copies of their own.
 llvm_map_components_to_libnames(llvm_libraries runtimedyld nativecodegen)

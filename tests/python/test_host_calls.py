@@ -21,7 +21,7 @@ def adjoint(a):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("lengths", [(1,), (2,), (64,), (90,), (77,), (1009,), (37, 6), (3, 1, 74)])
+@pytest.mark.parametrize("lengths", [(1,), (2,), (64,), (90,), (77,), (1009,), (2053,), (6000,), (37, 6), (3, 1, 74)])
 def test_fft(lengths, dtype, backend):
     def transforms(fft, real, pairs):
         axes = range(-len(lengths), 0)

@@ -1,11 +1,10 @@
-// The fft op, on Eigen's transforms.
+// The fft op: real, complex and inverse transforms along the last dimensions of an array.
 #pragma once
 
 #include "ulpine/host/host_call.h"
 
 namespace ulpine::host {
 
-// Any length takes n log n time. Each line is transformed in f64.
-HostFunction bind_fft(const Instruction& op);
+HostFunction bind_fft(const Instruction& op, const ParallelFor& share);
 
 }  // namespace ulpine::host

@@ -43,8 +43,8 @@ bool is_host_call(const Instruction& op) {
          op.is(Op::custom_call);
 }
 
-HostFunction bind_host_call(const Instruction& op) {
-  if (op.is(Op::fft)) return host::bind_fft(op);
+HostFunction bind_host_call(const Instruction& op, const ParallelFor& share) {
+  if (op.is(Op::fft)) return host::bind_fft(op, share);
   if (op.is(Op::cholesky)) return host::bind_cholesky(op);
   if (op.is(Op::triangular_solve)) return host::bind_triangular_solve(op);
   const std::string& target = op.attrs<CustomCallAttrs>().target;

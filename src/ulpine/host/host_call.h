@@ -16,11 +16,19 @@ namespace ulpine {
 using HostFunction =
     std::function<void(std::span<const Literal> operands, std::span<const Literal> results)>;
 
+// Calls `body(begin, end)` on disjoint ranges that cover 0 up to `units`, perhaps on several
+// threads. `nanoseconds` is a rough time for all of it on one.
+using RangeFunction = std::function<void(int64_t begin, int64_t end)>;
+using ParallelFor =
+    std::function<void(int64_t units, double nanoseconds, const RangeFunction& body)>;
+
+inline void run_serially(int64_t units, double, const RangeFunction& body) { body(0, units); }
+
 bool is_host_call(const Instruction& op);
 
 // A function that does not refer to `op`. Throws Unsupported, naming the target, for a custom-call
 // that nobody registered, and InvalidInput if the shapes do not suit the target.
-HostFunction bind_host_call(const Instruction& op);
+HostFunction bind_host_call(const Instruction& op, const ParallelFor& share = run_serially);
 
 // Checks a custom-call and returns the function that runs it.
 using HostBinder = std::function<HostFunction(const Instruction&)>;
