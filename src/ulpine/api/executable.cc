@@ -5,8 +5,11 @@
 #include <utility>
 
 #include "ulpine/eval/evaluator.h"
+#include "ulpine/passes/pipeline.h"
+#include "ulpine/runtime/cpu_program.h"
 #include "ulpine/support/error.h"
 #include "ulpine/support/float_mode.h"
+#include "ulpine/support/interrupt.h"
 
 namespace ulpine {
 namespace {
@@ -23,6 +26,20 @@ class ReferenceExecutable final : public Executable {
   }
 
   std::unique_ptr<Module> module_;
+};
+
+class CpuExecutable final : public Executable {
+ public:
+  explicit CpuExecutable(const Module& module) : Executable(*module.entry), program_(module) {}
+
+  int64_t temporary_bytes() const override { return program_.temporary_bytes(); }
+
+ private:
+  Literal execute(std::span<const Literal> arguments, const RunOptions& options) const override {
+    return program_.run(arguments, options.donated);
+  }
+
+  CpuProgram program_;
 };
 
 void check_arguments(std::span<const Shape> parameters, std::span<const Literal> arguments,
@@ -60,6 +77,7 @@ Executable::Executable(const Computation& entry) : result_shape_(entry.root->sha
 Literal Executable::run(std::span<const Literal> arguments, const RunOptions& options) const {
   check_arguments(parameter_shapes_, arguments, options.donated);
   const DefaultFloatMode mode;
+  const InterruptScope interrupts(options.check_interrupt);
   try {
     if (std::ranges::all_of(arguments, is_all_row_major)) return execute(arguments, options);
     std::vector<Literal> row_major;
@@ -75,7 +93,11 @@ std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const Compil
   if (options.backend == "reference") {
     return std::make_unique<ReferenceExecutable>(std::move(module));
   }
-  throw InvalidInput("unknown back end \"{}\": choose \"reference\"", options.backend);
+  if (options.backend == "cpu") {
+    optimize_for_cpu(*module);
+    return std::make_unique<CpuExecutable>(*module);
+  }
+  throw InvalidInput("unknown back end '{}': choose 'cpu' or 'reference'", options.backend);
 }
 
 }  // namespace ulpine

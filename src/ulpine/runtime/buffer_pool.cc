@@ -19,15 +19,11 @@
 namespace ulpine {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kHugePage = 2 << 20;
 // Below this, malloc reuses memory well and is quicker than a lock.
 constexpr int64_t kSmallestPooled = 32 << 10;
 // Idle memory may reach the most that was ever in use at once, within these bounds.
 constexpr int64_t kLowestCap = int64_t{64} << 20, kHighestCap = int64_t{2} << 30;
-// A load waits for an earlier store whose address has the same low 12 bits. So each block starts
-// this much further into such a period than the last one did.
-constexpr int64_t kAliasPeriod = 4096, kStagger = 17 * kCacheLine;
 
 std::byte* align_pointer(void* pointer, int64_t alignment) {
   const uintptr_t padding = -reinterpret_cast<uintptr_t>(pointer) % alignment;

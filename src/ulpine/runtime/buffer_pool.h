@@ -9,6 +9,11 @@
 
 namespace ulpine {
 
+inline constexpr int64_t kCacheLine = 64;
+// A load waits for an earlier store whose address has the same low 12 bits. So each large buffer
+// starts this much further into such a period than the last one did.
+inline constexpr int64_t kAliasPeriod = 4096, kStagger = 17 * kCacheLine;
+
 // Memory with any contents, aligned to 64 bytes. Throws SystemError if there is not enough.
 //
 // Under ULPINE_GUARD_PAGES it ends where a forbidden page begins, and so is only as aligned as its

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -121,6 +122,22 @@ void parallel_for(int64_t units, double nanoseconds, const RangeBody& body) {
     const DefaultFloatMode mode;
     job.work(tbb::this_task_arena::current_thread_index(), body);
   });
+}
+
+void copy_memory(const void* from, void* to, int64_t bytes) {
+  constexpr int64_t kUnitBytes = 4096, kBytesPerNanosecond = 32;
+  const auto copy_units = [&](int64_t begin, int64_t end) {
+    const int64_t offset = begin * kUnitBytes;
+    std::memcpy(static_cast<std::byte*>(to) + offset, static_cast<const std::byte*>(from) + offset,
+                std::min(end * kUnitBytes, bytes) - offset);
+  };
+  const int64_t units = ceil_div(bytes, kUnitBytes);
+  const double nanoseconds = static_cast<double>(bytes) / kBytesPerNanosecond;
+  if (is_worth_threads(units, nanoseconds)) {
+    parallel_for(units, nanoseconds, std::cref(copy_units));
+  } else if (bytes > 0) {
+    copy_units(0, units);
+  }
 }
 
 }  // namespace ulpine

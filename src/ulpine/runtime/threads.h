@@ -18,4 +18,7 @@ bool is_worth_threads(int64_t units, double nanoseconds);
 void parallel_for(int64_t units, double nanoseconds,
                   const std::function<void(int64_t begin, int64_t end)>& body);
 
+// memcpy, on as many threads as it is worth.
+void copy_memory(const void* from, void* to, int64_t bytes);
+
 }  // namespace ulpine
