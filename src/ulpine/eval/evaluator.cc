@@ -7,6 +7,7 @@
 #include "ulpine/eval/scalar.h"
 #include "ulpine/eval/scalar_function.h"
 #include "ulpine/host/host_call.h"
+#include "ulpine/support/interrupt.h"
 
 namespace ulpine::eval {
 namespace {
@@ -46,7 +47,10 @@ Literal conditional(const Instruction& op, Literals operands) {
 
 Literal while_loop(const Instruction& op, const Literal& initial) {
   std::array state = {initial};
-  while (evaluate(*op.called[0], state).code(0) != 0) state[0] = evaluate(*op.called[1], state);
+  while (evaluate(*op.called[0], state).code(0) != 0) {
+    state[0] = evaluate(*op.called[1], state);
+    poll_interrupt();
+  }
   return state[0];
 }
 

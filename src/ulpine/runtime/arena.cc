@@ -5,7 +5,6 @@
 #include <map>
 #include <set>
 
-
 #include "ulpine/runtime/buffer_pool.h"
 
 namespace ulpine {

@@ -31,12 +31,11 @@ class Coalescer {
 
  private:
   void join_copies() {
-    std::vector<Liveness::Site> copies;
+    std::multimap<int, const Step*, std::greater<>> innermost_first;
     for (const auto& [position, site] : liveness_.sites) {
-      if (site.step->is<CopyStep>()) copies.push_back(site);
+      if (site.step->is<CopyStep>()) innermost_first.emplace(site.loop_depth, site.step);
     }
-    std::ranges::stable_sort(copies, std::greater(), &Liveness::Site::loop_depth);
-    for (const Liveness::Site& copy : copies) try_join(copy.step->reads[0], copy.step->writes[0]);
+    for (const auto& [depth, copy] : innermost_first) try_join(copy->reads[0], copy->writes[0]);
   }
 
   void join_overwrites() {

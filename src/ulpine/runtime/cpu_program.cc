@@ -7,6 +7,7 @@
 #include "ulpine/runtime/coalesce.h"
 #include "ulpine/runtime/kernel_cache.h"
 #include "ulpine/runtime/lower.h"
+#include "ulpine/runtime/merge_steps.h"
 #include "ulpine/runtime/run_steps.h"
 #include "ulpine/runtime/threads.h"
 #include "ulpine/support/flags.h"
@@ -152,6 +153,7 @@ CpuProgram::CpuProgram(const Module& module)
       result_shape_(module.entry->root->shape),
       result_leaves_(row_major_leaves(result_shape_)) {
   coalesce_buffers(program_);
+  merge_steps(program_, host_machine());
   arena_ = plan_arena(program_);
   load_program(program_);
 }

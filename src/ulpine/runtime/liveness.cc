@@ -11,7 +11,9 @@ namespace {
 // not to all that is live around it.
 class LivenessScan {
  public:
-  explicit LivenessScan(size_t buffers) : live_until_(buffers) { result_.intervals.resize(buffers); }
+  explicit LivenessScan(size_t buffers) : live_until_(buffers) {
+    result_.intervals.resize(buffers);
+  }
 
   Liveness run(Program& program) && {
     read(program.results, earlier());

@@ -105,7 +105,8 @@ class Lowering {
                                Steps& steps) {
     HostStep call = {.function = std::move(function), .result_shapes = row_major_leaves(op.shape)};
     for (const Instruction* operand : op.operands) {
-      call.operand_shapes = joined(std::move(call.operand_shapes), row_major_leaves(operand->shape));
+      call.operand_shapes =
+          joined(std::move(call.operand_shapes), row_major_leaves(operand->shape));
     }
     const Place* result = new_place(op.shape);
     steps.push_back({std::move(call), buffers_of(operands), buffers_of({result})});

@@ -1,0 +1,13 @@
+// Chooses the steps that should be one kernel.
+#pragma once
+
+#include "ulpine/kernel/machine.h"
+#include "ulpine/runtime/program.h"
+
+namespace ulpine {
+
+// Makes one kernel of each loop whose steps are all short, which then keeps its state in registers,
+// and of each run of tiny kernels, which then compile sooner. Buffers must be coalesced already.
+void merge_steps(Program& program, const kernel::Machine& machine);
+
+}  // namespace ulpine
