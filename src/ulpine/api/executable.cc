@@ -66,6 +66,14 @@ bool is_all_row_major(const Literal& literal) {
          std::ranges::all_of(literal.elements(), is_all_row_major);
 }
 
+// A packed result may be a copy of an argument, whose last byte can end in anything.
+void clear_unused_bits(const Literal& literal) {
+  for (const Literal& element : literal.elements()) clear_unused_bits(element);
+  if (!literal.type().is_sub_byte()) return;
+  const int used_bits = static_cast<int>(literal.size() % 8 * literal.type().storage_bits() % 8);
+  if (used_bits != 0) literal.data()[literal.nbytes() - 1] &= std::byte(low_bits(used_bits));
+}
+
 }  // namespace
 
 Executable::Executable(const Computation& entry) : result_shape_(entry.root->shape) {
@@ -79,10 +87,14 @@ Literal Executable::run(std::span<const Literal> arguments, const RunOptions& op
   const DefaultFloatMode mode;
   const InterruptScope interrupts(options.check_interrupt);
   try {
-    if (std::ranges::all_of(arguments, is_all_row_major)) return execute(arguments, options);
     std::vector<Literal> row_major;
-    for (const Literal& argument : arguments) row_major.push_back(argument.row_major());
-    return execute(row_major, options);
+    if (!std::ranges::all_of(arguments, is_all_row_major)) {
+      for (const Literal& argument : arguments) row_major.push_back(argument.row_major());
+      arguments = row_major;
+    }
+    Literal result = execute(arguments, options);
+    clear_unused_bits(result);
+    return result;
   } catch (const std::bad_alloc&) {
     throw SystemError("out of memory while running the program");
   }

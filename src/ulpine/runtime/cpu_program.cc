@@ -87,12 +87,6 @@ bool is_aligned_to_elements(const Literal& literal) {
   return (reinterpret_cast<uintptr_t>(literal.data()) & (element_bytes - 1)) == 0;
 }
 
-void clear_unused_bits(const Literal& literal) {
-  if (!literal.type().is_sub_byte()) return;
-  const int used_bits = static_cast<int>(literal.size() % 8 * literal.type().storage_bits() % 8);
-  if (used_bits != 0) literal.data()[literal.nbytes() - 1] &= std::byte(low_bits(used_bits));
-}
-
 }  // namespace
 
 // The memory of one run.
@@ -171,7 +165,6 @@ Literal CpuProgram::run(std::span<const Literal> arguments,
 
   run_steps(program_, frame.memory());
 
-  for (const Literal& result : results) clear_unused_bits(result);
   if (!result_shape_.is_tuple()) return std::move(results[0]);
   return Literal::from_leaves(result_shape_, results);
 }
