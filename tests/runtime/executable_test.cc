@@ -196,7 +196,8 @@ TEST(Memory, StaysFlatOverManyCallsFromFourThreads) {
 }
 
 TEST(Memory, TooMuchIsAnError) {
-  const auto executable = compile(parse_hlo("ROOT x = s8[200000000000000] iota(), iota_dimension=0"));
+  const auto executable =
+      compile(parse_hlo("ROOT x = s8[200000000000000] iota(), iota_dimension=0"));
   EXPECT_THAT([&] { executable->run({}); },
               ThrowsMessage<SystemError>(HasSubstr("cannot allocate 200000000000000 bytes")));
 }
@@ -242,7 +243,8 @@ TEST_P(EachBackend, TakesAnyLayoutAndAddress) {
   const Literal flat = x.reinterpret(Shape(S32, {2, 3}));
   const auto executable = compile_text("x = s32[2,3] parameter(0)  ROOT y = s32[2,3] add(x, x)");
   EXPECT_TRUE(matches(executable->run({&x, 1}), make_literal(flat.shape(), {0, 4, 8, 2, 6, 10})));
-  EXPECT_TRUE(matches(executable->run({&flat, 1}), make_literal(flat.shape(), {0, 2, 4, 6, 8, 10})));
+  EXPECT_TRUE(
+      matches(executable->run({&flat, 1}), make_literal(flat.shape(), {0, 2, 4, 6, 8, 10})));
 }
 
 TEST_P(EachBackend, ClearsTheUnusedBitsOfPackedResults) {

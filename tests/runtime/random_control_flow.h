@@ -38,7 +38,9 @@ class RandomControlFlow {
     Builder b;
     Instructions scalars, vectors;
 
-    void add(Instruction* value) { (value->shape.rank() == 0 ? scalars : vectors).push_back(value); }
+    void add(Instruction* value) {
+      (value->shape.rank() == 0 ? scalars : vectors).push_back(value);
+    }
     Instructions add_elements(Instruction* tuple) {
       Instructions elements;
       for (size_t i = 0; i < tuple->shape.elements().size(); ++i) {

@@ -28,7 +28,7 @@ bool covers_each_unit_once(int64_t units, double nanoseconds = kLongJob) {
   parallel_for(units, nanoseconds, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) ++visits.at(i);
   });
-  return std::ranges::count(visits, 1) == units;
+  return std::count(visits.begin(), visits.end(), 1) == units;
 }
 
 // Flags are read once, so a test of one needs a new process.

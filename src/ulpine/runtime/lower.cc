@@ -1,10 +1,10 @@
 #include "ulpine/runtime/lower.h"
 
 #include <deque>
-#include <map>
+#include <set>
 #include <unordered_map>
 
-#include "ulpine/hlo/donation.h"
+#include "ulpine/hlo/aliasing.h"
 #include "ulpine/runtime/instruction_order.h"
 #include "ulpine/runtime/sort.h"
 
@@ -35,10 +35,13 @@ class Lowering {
     program_.arguments = buffers_of(parameters);
     for (const BufferId argument : program_.arguments) program_.buffers[argument].read_only = true;
 
-    for (const BufferId value : buffers_of({lower(*module.entry, parameters, program_.steps)})) {
-      program_.results.push_back(copy_of(value, program_.steps));
+    const BufferIds values = buffers_of({lower(*module.entry, parameters, program_.steps)});
+    const Place* result = new_place(module.entry->root->shape);
+    program_.results = buffers_of({result});
+    for (size_t i = 0; i < values.size(); ++i) {
+      append_copy(values[i], program_.results[i], program_.steps);
     }
-    offer_donations(module);
+    offer_donations(read_aliasing(module), parameters, result);
     aliases_.apply(program_);
     return std::move(program_);
   }
@@ -160,26 +163,30 @@ class Lowering {
     return place;
   }
 
-  // A donor that names no result is offered to one of its size that has no donor yet.
-  void offer_donations(const Module& module) {
-    const std::vector<Donation> donations = donations_of(module);
-    std::vector<bool> is_taken(program_.results.size());
-    for (const Donation& donation : donations) {
-      if (donation.result_leaf) is_taken[*donation.result_leaf] = true;
-    }
-    std::multimap<int64_t, BufferId> spare_results;
-    for (size_t i = 0; i < is_taken.size(); ++i) {
-      if (!is_taken[i]) spare_results.emplace(bytes_of(program_.results[i]), program_.results[i]);
-    }
-    for (const Donation& donation : donations) {
-      const BufferId argument = program_.arguments[donation.argument_leaf];
-      if (argument == kEmptyBuffer) continue;
+  void offer_donations(const Aliasing& aliasing, const Places& parameters, const Place* result) {
+    const auto buffers_at = [&](const Place* place, const Dims& path) {
+      for (const int64_t index : path) place = place->elements[index];
+      return buffers_of({place});
+    };
+    std::set<std::pair<int64_t, BufferId>> spare_results;  // By size.
+    for (const BufferId buffer : program_.results) spare_results.emplace(bytes_of(buffer), buffer);
+    const auto offer = [&](BufferId argument, BufferId taker) {
+      if (argument == kEmptyBuffer) return;
       program_.buffers[argument].read_only = false;
-      const auto spare = spare_results.lower_bound(bytes_of(argument));
-      if (donation.result_leaf) {
-        program_.donations.emplace_back(argument, program_.results[*donation.result_leaf]);
-      } else if (spare != spare_results.end() && spare->first == bytes_of(argument)) {
-        program_.donations.emplace_back(argument, spare_results.extract(spare).mapped());
+      if (spare_results.erase({bytes_of(argument), taker}) == 0) return;
+      program_.donations.emplace_back(argument, taker);
+    };
+    for (const OutputAlias& alias : aliasing.aliases) {
+      const BufferIds sources = buffers_at(parameters[alias.source.parameter], alias.source.path);
+      const BufferIds takers = buffers_at(result, alias.output_path);
+      for (size_t i = 0; i < std::min(sources.size(), takers.size()); ++i) {
+        offer(sources[i], takers[i]);
+      }
+    }
+    for (const ParameterPart& donor : aliasing.donors) {
+      for (const BufferId argument : buffers_at(parameters[donor.parameter], donor.path)) {
+        const auto spare = spare_results.lower_bound({bytes_of(argument), 0});
+        offer(argument, spare == spare_results.end() ? kEmptyBuffer : spare->second);
       }
     }
   }
