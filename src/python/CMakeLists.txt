@@ -21,5 +21,7 @@ foreach(file ${package_files} ${PROJECT_BINARY_DIR}/src/libulpine.so)
 endforeach()
 
 if(SKBUILD)
+  # Where the library looks for LAPACK when it first needs it.
+  set_target_properties(ulpine PROPERTIES INSTALL_RPATH $ORIGIN/../scipy_openblas32/lib)
   install(TARGETS ulpine ulpine_python DESTINATION ulpine COMPONENT python)
 endif()

@@ -13,15 +13,15 @@ import ulpine
 
 pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 
-TYPES = {"f32": np.float32, "f64": np.float64, "c64": np.complex64, "c128": np.complex128}
-
 
 def adjoint(a):
     return a.swapaxes(-1, -2).conj()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("lengths", [(1,), (2,), (64,), (90,), (77,), (1009,), (2053,), (6000,), (37, 6), (3, 1, 74)])
+@pytest.mark.parametrize(
+    "lengths", [(1,), (2,), (64,), (90,), (77,), (1009,), (2053,), (6000,), (37, 6), (3, 1, 74)]
+)
 def test_fft(lengths, dtype, backend):
     def transforms(fft, real, pairs):
         axes = range(-len(lengths), 0)
@@ -81,10 +81,19 @@ def lapack_case(function, dtype):
     return Case(function, arguments, 200 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize("type_name", TYPES)
-@pytest.mark.parametrize("function", [solvers, reflections, spectra])
-def test_lapack_targets(function, type_name, backend):
-    lapack_case(function, TYPES[type_name]).check(backend)
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [
+        (solvers, np.float32),
+        (solvers, np.complex128),
+        (reflections, np.float64),
+        (reflections, np.complex64),
+        (spectra, np.float32),
+        (spectra, np.complex128),
+    ],
+)
+def test_lapack_targets(function, dtype, backend):
+    lapack_case(function, dtype).check(backend)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

@@ -61,7 +61,8 @@ class Case:
         options = _hlo.HloPrintOptions.short_parsable()
         options.print_large_constants = options.print_backend_config = True
         text = self.lowered.compiler_ir("hlo").get_hlo_module().to_string(options)
-        return [np.asarray(x) for x in ulpine.compile(text, backend=backend)(*self.arguments)]
+        results = ulpine.compile(text, backend=backend)(*self.arguments)
+        return [np.asarray(x) for x in jax.tree.leaves(results)]
 
     def check(self, backend):
         for got, want in zip(self.run(backend), self.expected, strict=True):
