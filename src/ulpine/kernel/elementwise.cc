@@ -88,10 +88,6 @@ Value float_remainder(Value x, Value y) {
       usual, is_hard, [&] { return cast(call("fmod", widened(x), widened(y)), x.scalar()); });
 }
 
-Value float_sign(Value x) {
-  return select(abs(x) > 0, add_sign(x.builder().constant(x.scalar(), 1), x), x);
-}
-
 // Each of these gives an undefined value for an op that is not its own.
 
 Value apply_to_floats(const Instruction& op, Value a, Value b) {
@@ -107,7 +103,7 @@ Value apply_to_floats(const Instruction& op, Value a, Value b) {
     case Op::remainder: return float_remainder(a, b);
     case Op::round_nearest_afz: return round_to_integer(a, RoundingMode::nearest_away);
     case Op::round_nearest_even: return round_even(a);
-    case Op::sign: return float_sign(a);
+    case Op::sign: return select(abs(a) > 0, with_sign_of(a, 1), a);
     default: break;
   }
   return kind_of(op.op) == OpKind::function ? math::apply_function(op.op, op.type(), a, b)

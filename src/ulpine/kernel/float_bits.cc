@@ -35,6 +35,10 @@ Value add_sign(Value x, Value source) {
   return float_from_bits(unsigned_bits(x) | (unsigned_bits(source) & FloatLayout(x).sign_bit()));
 }
 
+Value with_sign_of(Value source, double magnitude) {
+  return add_sign(source.builder().constant(source.scalar(), magnitude), source);
+}
+
 Value power_of_two(Value exponent) {
   const FloatLayout layout(float_as_wide_as(exponent));
   return float_from_bits((exponent + layout.bias) << layout.mantissa_bits);

@@ -37,6 +37,7 @@ Value has_sign_bit(Value x);
 Value is_finite(Value x);
 // `x` with its sign bit set if that of `source` is.
 Value add_sign(Value x, Value source);
+Value with_sign_of(Value source, double magnitude);
 // These give NaN for NaN.
 inline Value at_most(Value x, double high) { return min(high, x); }
 inline Value at_least(Value x, double low) { return max(low, x); }

@@ -14,10 +14,13 @@ namespace {
 constexpr int kMaxLookupBits = 4;
 
 Value decode_by_lookup(ElementType type, Value code) {
-  const FloatLayout layout(value_scalar(type));
   std::vector<uint64_t> values(size_t{1} << type.bits);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = layout.bits_of(decode_double(type, i));
-  return lookup(code.builder().constant_bits(layout.scalar, values), code);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = convert_code(type, compute_type(type), i);
+  return lookup(code.builder().constant_bits(value_scalar(type), values), code);
+}
+
+bool nan_replaces_minus_zero(ElementType type) {
+  return type.is_signed && type.has_zero && !type.has_negative_zero();
 }
 
 // `number` has the bits, as an f16, f32 or f64, that a code gave when it was read as a finite
@@ -26,18 +29,19 @@ Value mend_specials(ElementType type, Value magnitude, int shift, Value number) 
   const int bits = bits_of(number.scalar());
   const ElementType machine = bits == 16 ? F16 : bits == 32 ? F32 : F64;
   const uint64_t sign_bit = uint64_t{1} << (bits - 1);
-  const auto is_code = [&](uint64_t code) { return eq(magnitude, code << shift); };
-  if (type.has_infinity()) {
-    number = select(is_code(type.infinity_code()), (number & sign_bit) | machine.infinity_code(),
-                    number);
+  const auto replace = [&](Value where, uint64_t special) {
+    number = select(where, (number & sign_bit) | special, number);
+  };
+  const uint64_t infinity = type.infinity_code() << shift;
+  if (type.has_infinity()) replace(eq(magnitude, infinity), machine.infinity_code());
+  if (nan_replaces_minus_zero(type)) {
+    replace(eq(number, sign_bit), machine.nan_code());
+  } else if (type.specials == Specials::ieee) {
+    replace(signed_bits(magnitude) > infinity, machine.nan_code());
+  } else if (type.has_nan()) {
+    replace(eq(magnitude, type.nan_code() << shift), machine.nan_code());
   }
-  if (!type.has_nan()) return number;
-  const bool replaces_minus_zero = type.nan_code() >> magnitude_bits(type) != 0;
-  const Value is_nan_code = replaces_minus_zero ? eq(number, sign_bit)
-                            : type.specials == Specials::ieee
-                                ? signed_bits(magnitude) > type.infinity_code() << shift
-                                : is_code(type.nan_code());
-  return select(is_nan_code, (number & sign_bit) | machine.nan_code(), number);
+  return number;
 }
 
 bool suits_byte_tables(ElementType type, Value code) {
@@ -52,7 +56,7 @@ Value decode_by_byte_tables(ElementType type, Value code) {
     std::vector<uint64_t> bytes(128);
     for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = convert_code(type, BF16, i) >> shift;
     const Value found = lookup(code.builder().constant_bits(Scalar::u8, bytes), code);
-    return type.nan_code() == 0x80 && type.has_nan() ? select(eq(code, 0x80), 0xFF, found) : found;
+    return nan_replaces_minus_zero(type) ? select(eq(code, 0x80), 0xFF, found) : found;
   };
   const int lanes = code.lanes();
   const Value bytes = shuffle(plane(0), plane(8) | (code & 0x80),
@@ -83,8 +87,7 @@ Value as_scaled_f16(ElementType type, Value code) {
   const Value spread = spread_to_f16(type, code);
   if (type.exponent_bits == 4 && type.is_signed && type.mantissa_bits > 0 &&
       (type.specials == Specials::ieee || type.specials == Specials::fn)) {
-    // Special codes carry into bit 14, which turns that copy of the sign into their top exponent
-    // bit.
+    // Bit 14 is a copy of the sign. Only special codes carry into it, and they need it set.
     return spread ^ ((spread + (0x4000 - ((type.max_finite_code() + 1) << shift))) & 0x4000);
   }
   const uint64_t magnitude = low_bits(magnitude_bits(type)) << shift;
@@ -106,8 +109,10 @@ Value magnitude_by_rebiasing(ElementType type, Value magnitude) {
   const Value bits = (magnitude << (layout.mantissa_bits - type.mantissa_bits)) +
                      (layout.bias - type.bias) * layout.hidden_bit();
   const Value normal = float_from_bits(bits);
-  if (type.bias == layout.bias)
+  if (type.bias == layout.bias) {
+    // As in e8m0: the lowest binade is normal in the format, and subnormal in the machine.
     return float_from_bits(max(bits, (bits + layout.hidden_bit()) >> 1));
+  }
   if (!type.has_zero) return normal;
   return min(normal, normal + (normal - std::ldexp(1.0, type.min_exponent())));
 }
@@ -147,9 +152,8 @@ Value decode_float(ElementType type, Value code) {
   if (is_prefix_of(type, layout.scalar)) return float_from_bits(wide << (layout.bits - type.bits));
   if (type.bits <= kMaxLookupBits) return decode_by_lookup(type, wide);
   if (suits_byte_tables(type, code)) return decode_by_byte_tables(type, code);
-  if (code.builder().machine().converts_f16 && fits_in_f16_fields(type))
-    return decode_through_f16(type, code);
-  return decode_by_arithmetic(type, wide);
+  const bool suits_f16 = code.builder().machine().converts_f16 && fits_in_f16_fields(type);
+  return suits_f16 ? decode_through_f16(type, code) : decode_by_arithmetic(type, wide);
 }
 
 }  // namespace ulpine::kernel

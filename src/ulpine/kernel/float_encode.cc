@@ -7,7 +7,6 @@
 #include "ulpine/kernel/float_bits.h"
 #include "ulpine/kernel/float_codec.h"
 #include "ulpine/support/integers.h"
-#include "ulpine/types/codes.h"
 
 namespace ulpine::kernel {
 namespace {
@@ -32,7 +31,7 @@ struct Conversion {
 Value tamed(Value x, const Conversion& to) {
   if (to.saturate) x = at_least(at_most(x, to.type.max_finite()), -to.type.max_finite());
   if (to.known.plain_nans || to.known.exact) return x;
-  return select(is_nan(x), add_sign(x.builder().constant(x.scalar(), kNan), x), x);
+  return select(is_nan(x), with_sign_of(x, kNan), x);
 }
 
 Converted round_by_machine(Value x, Scalar scalar) {
@@ -54,43 +53,49 @@ Converted round_to_prefix(Value x, const Conversion& to) {
   return {float_from_bits(bits & -step), bits >> dropped};
 }
 
-// Gives a rounded magnitude its sign, and gives codes to what the format has no number for.
-Value finish_code(Value x, Value magnitude, const Conversion& to) {
+// The code for a zero or a negative value in a format that lacks it.
+uint64_t lacking_code(const Conversion& to) { return to.clamps() ? 0 : to.type.nan_code(); }
+
+bool must_mend_nans(Value x, const Conversion& to) {
+  return is_float(x.scalar()) && !to.overflow_is_nan();
+}
+
+Value unsigned_code(Value x, Value magnitude, const Conversion& to) {
+  const Value is_lacking = to.type.has_zero ? (x < 0) & ne(magnitude, 0) : x <= 0;
+  const Value code = select(is_lacking, lacking_code(to), magnitude);
+  if (!must_mend_nans(x, to)) return code;
+  return select(is_nan(x), to.type.has_nan() ? to.type.nan_code() : 0, code);
+}
+
+Value signed_code(Value x, Value magnitude, const Conversion& to) {
   const ElementType type = to.type;
-  const Value lacking = x.builder().constant(magnitude.scalar(), to.clamps() ? 0 : type.nan_code());
-  const Value bits = unsigned_bits(x);
-  const bool may_be_negative = is_float(x.scalar()) || is_signed(x.scalar());
-  const bool mend_nans = is_float(x.scalar()) && !to.overflow_is_nan();
-  if (!type.has_zero) magnitude = select(eq(x, 0), lacking, magnitude);
-  if (!type.is_signed) {
-    magnitude = select(type.has_zero ? (x < 0) & ne(magnitude, 0) : x < 0, lacking, magnitude);
-  }
-  if (mend_nans && type.has_nan()) magnitude = select(is_nan(x), type.nan_code(), magnitude);
-  if (!type.is_signed)
-    return mend_nans && !type.has_nan() ? select(is_nan(x), 0, magnitude) : magnitude;
-  if (!may_be_negative) return magnitude;
+  const bool mends_nans = must_mend_nans(x, to);
+  if (!type.has_zero) magnitude = select(eq(x, 0), lacking_code(to), magnitude);
+  if (mends_nans && type.has_nan()) magnitude = select(is_nan(x), type.nan_code(), magnitude);
+  if (!is_float(x.scalar()) && !is_signed(x.scalar())) return magnitude;
 
   const uint64_t sign_bit = uint64_t{1} << magnitude_bits(type);
-  const Value sign = (bits >> (bits_of(x.scalar()) - type.bits)) & -sign_bit;
-  if (type.has_zero && !type.has_negative_zero())
-    return select(eq(magnitude, 0), 0, magnitude | sign);
+  const Value sign = (unsigned_bits(x) >> (bits_of(x.scalar()) - type.bits)) & -sign_bit;
+  const Value code = magnitude | sign;
+  if (type.has_zero && !type.has_negative_zero()) return select(eq(magnitude, 0), 0, code);
   // Without a NaN to give, ml_dtypes gives the zero of the other sign.
-  if (mend_nans && !type.has_nan()) return select(is_nan(x), sign ^ sign_bit, magnitude | sign);
-  return magnitude | sign;
+  return mends_nans && !type.has_nan() ? select(is_nan(x), sign ^ sign_bit, code) : code;
+}
+
+// Gives a rounded magnitude its sign, and gives codes to what the format has no number for.
+Value finish_code(Value x, Value magnitude, const Conversion& to) {
+  return to.type.is_signed ? signed_code(x, magnitude, to) : unsigned_code(x, magnitude, to);
 }
 
 // The same for a value, of a signed format that has a zero.
 Value finish_value(Value x, Value magnitude, const Conversion& to) {
   const ElementType type = to.type;
-  const auto value_of = [&](uint64_t code) { return decode_double(type, code); };
-  if (!to.clamps())
-    magnitude = select(magnitude > type.max_finite(), value_of(to.limit()), magnitude);
-  if (!to.overflow_is_nan() && type.has_nan()) {
-    magnitude = select(is_nan(x), value_of(type.nan_code()), magnitude);
-  }
+  const double beyond = type.has_infinity() ? kInfinity : kNan;
+  if (!to.clamps()) magnitude = select(magnitude > type.max_finite(), beyond, magnitude);
+  if (must_mend_nans(x, to) && type.has_nan()) magnitude = select(is_nan(x), kNan, magnitude);
   const Value value = add_sign(magnitude, x);
   if (type.has_nan()) return type.has_negative_zero() ? value : value + 0.0;
-  return select(is_nan(x), add_sign(x.builder().constant(x.scalar(), 0), -x), value);
+  return select(is_nan(x), with_sign_of(-x, 0), value);
 }
 
 int top_binade(ElementType type) { return std::max(type.max_exponent(), type.min_exponent()); }
@@ -128,9 +133,19 @@ Converted round_by_addition(Value x, const Conversion& to) {
   return {type.is_signed ? finish_value(x, add_multiple(-factor, sum), to) : Value(), code};
 }
 
+// A block scale is f32's exponent field after a carry from the top bit of the mantissa. The bits of
+// 2^-127, the least scale, look like a tie and are not one.
+Converted round_to_e8m0(Value x, const Conversion& to) {
+  const FloatLayout layout(x);
+  const uint64_t half = layout.hidden_bit() / 2;
+  const Value bits = unsigned_bits(x);
+  const Value field = select(eq(bits, half), 0, (bits + half) >> layout.mantissa_bits);
+  return {.code = finish_code(x, select(is_nan(x), to.limit(), min(field, to.limit())), to)};
+}
+
 Converted round_by_fields(Value x, const Conversion& to) {
-  return {.code =
-              finish_code(x, round_any_magnitude(x, to.type, to.mode, to.random, to.limit()), to)};
+  const Value magnitude = round_any_magnitude(x, to.type, to.mode, to.random, to.limit());
+  return {.code = finish_code(x, magnitude, to)};
 }
 
 // Leaves the value undefined where decoding the code is as cheap as any other way.
@@ -145,6 +160,7 @@ Converted round_float(Value x, const Conversion& to) {
   if (to.type == F16 && is_f32 && to.is_nearest_even() && x.builder().machine().converts_f16) {
     return round_by_machine(tamed(x, to), Scalar::f16);
   }
+  if (to.type == F8E8M0FNU && is_f32 && to.is_nearest_even()) return round_to_e8m0(x, to);
   const bool adds_noise = to.mode == RoundingMode::stochastic && is_f32;
   if (is_prefix_of(to.type, x.scalar()) && (to.is_nearest_even() || adds_noise)) {
     return round_to_prefix(tamed(x, to), to);
@@ -178,8 +194,9 @@ Converted convert_to_float(Value x, ElementType type, Rounding rounding, Value r
                            Known known) {
   const Scalar scalar = value_scalar(type);
   const bool from_float = is_float(x.scalar());
-  if (from_float ? known.exact && !rounding.saturate
-                 : known.exact || holds_all_integers(type, x.scalar())) {
+  const bool exact = from_float ? known.exact && !rounding.saturate
+                                : known.exact || holds_all_integers(type, x.scalar());
+  if (exact) {
     const Value value = from_float ? cast(x, scalar) : integer_as_float(x, scalar);
     const Conversion to = {type, RoundingMode::nearest_even, false, {}, {.exact = true}};
     return {value, cast(round_float(value, to).code, code_scalar(type))};

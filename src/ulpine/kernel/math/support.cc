@@ -24,13 +24,12 @@ Operand estrin(Coefficients terms, Value x) {
   return fma(estrin(terms.subspan(half), x), power, estrin(terms.first(half), x));
 }
 
-// A chain longer than this leaves the processor idle, so the terms beyond it go by Estrin's scheme.
+// A chain longer than this leaves the processor idle, so all but two terms go by Estrin's scheme.
 constexpr size_t kLongestChain = 9;
 
 Operand horner(Coefficients terms, Value x) {
   if (terms.size() == 1) return terms[0];
-  const Coefficients rest = terms.subspan(1);
-  return fma(horner(rest, x), x, terms[0]);
+  return fma(horner(terms.subspan(1), x), x, terms[0]);
 }
 
 }  // namespace
