@@ -26,7 +26,7 @@ TEST(HostCall, RefusesWhatATargetCannotTake) {
        R"(<hlo>:2:1: custom-call: no target named "missing")"},
       {R"(f32[] custom-call(), custom_call_target="Qr")", "a first operand of rank 2 or more"},
       {R"((f32[2,3], s32[2], s32[]) custom-call(a), custom_call_target="lapack_dgetrf_ffi")",
-       "lapack_dgetrf_ffi: expected f64"},
+       "lapack_dgetrf_ffi: expected the type that its name gives"},
       {R"((f32[2,3], s32[3], s32[]) custom-call(a), custom_call_target="lapack_sgetrf_ffi")",
        "expected result 1 to be s32[2]"},
       {R"((f32[2,3], f32[2]) custom-call(a, a), custom_call_target="Qr")",

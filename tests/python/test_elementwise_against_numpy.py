@@ -6,9 +6,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import scipy.special
-from xla_oracle import BACKENDS
 
 import ulpine
+from xla_oracle import BACKENDS
 
 pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 

@@ -7,9 +7,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax.lax import linalg
-from xla_oracle import BACKENDS, Case, assert_agrees, normal
 
 import ulpine
+from xla_oracle import BACKENDS, Case, assert_agrees, normal
 
 pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 

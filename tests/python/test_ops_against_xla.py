@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax import lax
+
 from xla_oracle import BACKENDS, Case, integers, normal
 
 

@@ -1,10 +1,14 @@
 #include "ulpine/host/batched_call.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 namespace ulpine::host {
 namespace {
+
+// In elements. OpenBLAS runs larger problems on threads of its own.
+constexpr int64_t kLargestSharedProblem = 96 * 96;
 
 // Reading and writing by tiles keeps both sides in the cache.
 template <int64_t kBytes>
@@ -34,10 +38,42 @@ void copy_item(const Shape& slot, const std::byte* from, std::byte* to, bool is_
   transpose(from, to, slot.dim(is_into_slot ? 0 : 1), slot.dim(is_into_slot ? 1 : 0));
 }
 
+struct BatchPlan {
+  std::vector<Shape> shapes;
+  std::vector<Slot> inputs, outputs;
+  BatchedCall::Planner planner;
+};
+
+void solve_items(const BatchPlan& plan, std::span<const Literal> operands,
+                 std::span<const Literal> results, int64_t begin, int64_t end) {
+  Slots slots({plan.shapes.begin(), plan.shapes.end()});
+  const BatchedCall::Solver solve = plan.planner(slots);
+  for (int64_t item = begin; item < end; ++item) {
+    if (item > begin) slots.clear();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Literal& slot = slots[plan.inputs[i]];
+      copy_item(slot.shape(), operands[i].data() + item * slot.nbytes(), slot.data(), true);
+    }
+    solve();
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Literal& slot = slots[plan.outputs[i]];
+      copy_item(slot.shape(), slot.data(), results[i].data() + item * slot.nbytes(), false);
+    }
+  }
+}
+
 }  // namespace
 
-BatchedCall::BatchedCall(const Instruction& op, std::string name, int64_t problem_rank)
-    : op_(&op), name_(std::move(name)), result_shapes_(op.shape.leaves()) {
+void Slots::clear() {
+  for (const Literal& array : arrays_) std::fill_n(array.data(), array.nbytes(), std::byte{});
+}
+
+BatchedCall::BatchedCall(const Instruction& op, std::string name, ParallelFor share,
+                         int64_t problem_rank)
+    : op_(&op),
+      name_(std::move(name)),
+      share_(std::move(share)),
+      result_shapes_(op.shape.leaves()) {
   for (const Instruction* operand : op.operands) operand_shapes_.push_back(operand->shape);
   require(!op.operands.empty() && operand_shapes_[0].rank() >= problem_rank,
           fmt::format("a first operand of rank {} or more", problem_rank));
@@ -100,21 +136,14 @@ Slot BatchedCall::result(Slot slot) {
 HostFunction BatchedCall::finish(Planner planner) const {
   require(operands_.size() == operand_shapes_.size() && results_.size() == result_shapes_.size(),
           fmt::format("{} operands and {} results", operands_.size(), results_.size()));
-  return [planner = std::move(planner), shapes = shapes_, inputs = operands_, outputs = results_,
-          count = product(batch_)](auto operands, auto results) {
-    Slots slots({shapes.begin(), shapes.end()});
-    const Solver solve = planner(slots);
-    for (int64_t item = 0; item < count; ++item) {
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        const Literal& slot = slots[inputs[i]];
-        copy_item(slot.shape(), operands[i].data() + item * slot.nbytes(), slot.data(), true);
-      }
-      solve();
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        const Literal& slot = slots[outputs[i]];
-        copy_item(slot.shape(), slot.data(), results[i].data() + item * slot.nbytes(), false);
-      }
-    }
+  const int64_t count = product(batch_);
+  const int64_t elements = std::ranges::max(shapes_, {}, &Shape::size).size();
+  const double nanoseconds = static_cast<double>(count) * (100 + std::pow(elements, 1.5));
+  return [plan = BatchPlan{shapes_, operands_, results_, std::move(planner)}, count, nanoseconds,
+          share = elements <= kLargestSharedProblem ? share_ : run_serially](auto operands,
+                                                                             auto results) {
+    share(count, nanoseconds,
+          [&](int64_t begin, int64_t end) { solve_items(plan, operands, results, begin, end); });
   };
 }
 

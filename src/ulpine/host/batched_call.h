@@ -15,11 +15,12 @@ struct Slot {
   size_t index = 0;
 };
 
-// The scratch memory of one run.
+// The scratch memory of one thread. What is not an operand starts each problem as zeros.
 class Slots {
  public:
   explicit Slots(std::vector<Literal> arrays) : arrays_(std::move(arrays)) {}
   Literal& operator[](Slot slot) { return arrays_[slot.index]; }
+  void clear();
 
  private:
   std::vector<Literal> arrays_;
@@ -31,7 +32,7 @@ class Slots {
 class BatchedCall {
  public:
   // All but the last `problem_rank` dimensions of the first operand are the batch.
-  BatchedCall(const Instruction& op, std::string name, int64_t problem_rank = 2);
+  BatchedCall(const Instruction& op, std::string name, ParallelFor share, int64_t problem_rank = 2);
 
   const Instruction& op() const { return *op_; }
   ElementType type() const { return op_->operand(0)->type(); }
@@ -49,7 +50,7 @@ class BatchedCall {
   Slot scratch(ElementType type, const Dims& sizes);
   const Shape& shape(Slot slot) const { return shapes_[slot.index]; }
 
-  // Solves one problem. Each run gets its own from a Planner, so it may keep state.
+  // Solves one problem. Each thread gets its own from a Planner, so it may keep state.
   using Solver = std::function<void()>;
   using Planner = std::function<Solver(Slots&)>;
   HostFunction finish(Planner planner) const;
@@ -61,6 +62,7 @@ class BatchedCall {
 
   const Instruction* op_;
   std::string name_;
+  ParallelFor share_;
   std::vector<Shape> operand_shapes_, result_shapes_;
   Dims batch_;
   bool keeps_rows_ = false;

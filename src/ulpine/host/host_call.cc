@@ -28,10 +28,6 @@ class CustomCallRegistry {
   }
 
  private:
-  CustomCallRegistry() : binders_(host::lapack_targets()) {
-    binders_["tridiagonal_solve_perturbed_ffi"] = host::bind_perturbed_tridiagonal_solve;
-  }
-
   std::mutex mutex_;
   std::map<std::string, HostBinder> binders_;
 };
@@ -45,10 +41,13 @@ bool is_host_call(const Instruction& op) {
 
 HostFunction bind_host_call(const Instruction& op, const ParallelFor& share) {
   if (op.is(Op::fft)) return host::bind_fft(op, share);
-  if (op.is(Op::cholesky)) return host::bind_cholesky(op);
-  if (op.is(Op::triangular_solve)) return host::bind_triangular_solve(op);
+  if (op.is(Op::cholesky)) return host::bind_cholesky(op, share);
+  if (op.is(Op::triangular_solve)) return host::bind_triangular_solve(op, share);
   const std::string& target = op.attrs<CustomCallAttrs>().target;
   if (const HostBinder bind = CustomCallRegistry::instance().find(target)) return bind(op);
+  if (HostFunction function = host::bind_lapack_target(op, share)) return function;
+  if (target == "tridiagonal_solve_perturbed_ffi")
+    return host::bind_perturbed_tridiagonal_solve(op, share);
   throw Unsupported(op.location, "custom-call: no target named \"{}\" is registered", target);
 }
 

@@ -1,6 +1,7 @@
 #include "ulpine/host/linalg.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ulpine/host/lapack_routines.h"
 #include "ulpine/types/codes.h"
@@ -13,13 +14,14 @@ std::string routine_name(const LapackRoutine& routine, ElementType type) {
                      type.is_complex() ? routine.complex_name : routine.real_name);
 }
 
-// With no `type`, the target takes all four.
-HostBinder routine_binder(const LapackRoutine& routine, std::optional<ElementType> type) {
-  return [&routine, type](const Instruction& op) {
-    BatchedCall call(op, op.attrs<CustomCallAttrs>().target, routine.problem_rank);
-    if (type) call.require(call.type() == *type, to_string(*type));
-    return bind_lapack_call(call, routine_name(routine, call.type()), routine.describe(call));
-  };
+std::string jax_target(const LapackRoutine& routine, ElementType type) {
+  return fmt::format("lapack_{}_ffi", routine_name(routine, type));
+}
+
+bool is_named(const LapackRoutine& routine, std::string_view target) {
+  if (!target.empty() && target == routine.xla_target) return true;
+  return std::ranges::any_of(std::array{F32, F64, C64, C128},
+                             [&](ElementType type) { return target == jax_target(routine, type); });
 }
 
 // potrf leaves the triangle that it does not write as it was.
@@ -50,7 +52,7 @@ bool needs_widening(const Instruction& op) {
 }
 
 // Runs an op on a narrow type as the same op on its compute type.
-HostFunction bind_widened(const Instruction& op) {
+HostFunction bind_widened(const Instruction& op, const ParallelFor& share) {
   const ElementType wide = compute_type(op.type());
   Instruction wide_op = op;
   wide_op.shape = op.shape.with_type(wide);
@@ -59,7 +61,7 @@ HostFunction bind_widened(const Instruction& op) {
     wide_operands[i].shape = op.operands[i]->shape.with_type(wide);
     wide_op.operands[i] = &wide_operands[i];
   }
-  return [wide, run = bind_host_call(wide_op)](auto operands, auto results) {
+  return [wide, run = bind_host_call(wide_op, share)](auto operands, auto results) {
     std::vector<Literal> inputs;
     for (const Literal& operand : operands) {
       convert_codes(operand, inputs.emplace_back(operand.shape().with_type(wide)));
@@ -73,9 +75,9 @@ HostFunction bind_widened(const Instruction& op) {
 }  // namespace
 
 // The transpose of a lower factor is the upper factor of the transpose, so the rows can stay.
-HostFunction bind_cholesky(const Instruction& op) {
-  if (needs_widening(op)) return bind_widened(op);
-  BatchedCall call(op, "cholesky");
+HostFunction bind_cholesky(const Instruction& op, const ParallelFor& share) {
+  if (needs_widening(op)) return bind_widened(op, share);
+  BatchedCall call(op, "cholesky", share);
   call.keep_rows();
   const bool is_lower = op.attrs<TriangularAttrs>().lower;
   const int64_t n = call.operand_size(0, 0);
@@ -88,9 +90,9 @@ HostFunction bind_cholesky(const Instruction& op) {
                           {.arguments = {is_lower ? 'U' : 'L', n, a, status}, .after = finish});
 }
 
-HostFunction bind_triangular_solve(const Instruction& op) {
-  if (needs_widening(op)) return bind_widened(op);
-  BatchedCall call(op, "triangular-solve");
+HostFunction bind_triangular_solve(const Instruction& op, const ParallelFor& share) {
+  if (needs_widening(op)) return bind_widened(op, share);
+  BatchedCall call(op, "triangular-solve", share);
   const auto& attrs = op.attrs<TriangularAttrs>();
   const char transposed = attrs.transposition == Transposition::adjoint ? 'C' : 'T';
   return bind_lapack_call(
@@ -100,18 +102,16 @@ HostFunction bind_triangular_solve(const Instruction& op) {
                     attrs.unit_diagonal ? 'U' : 'N'));
 }
 
-std::map<std::string, HostBinder> lapack_targets() {
-  std::map<std::string, HostBinder> targets;
+HostFunction bind_lapack_target(const Instruction& op, const ParallelFor& share) {
+  const std::string& target = op.attrs<CustomCallAttrs>().target;
   for (const LapackRoutine& routine : lapack_routines()) {
-    for (const ElementType type : {F32, F64, C64, C128}) {
-      targets[fmt::format("lapack_{}_ffi", routine_name(routine, type))] =
-          routine_binder(routine, type);
-    }
-    if (!routine.xla_target.empty()) {
-      targets[std::string(routine.xla_target)] = routine_binder(routine, std::nullopt);
-    }
+    if (!is_named(routine, target)) continue;
+    BatchedCall call(op, target, share, routine.problem_rank);
+    call.require(target == routine.xla_target || target == jax_target(routine, call.type()),
+                 "the type that its name gives");
+    return bind_lapack_call(call, routine_name(routine, call.type()), routine.describe(call));
   }
-  return targets;
+  return nullptr;
 }
 
 }  // namespace ulpine::host

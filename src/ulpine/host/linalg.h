@@ -1,21 +1,18 @@
 // Linear algebra on LAPACK: two HLO ops, and the custom-calls that JAX emits for a CPU.
 #pragma once
 
-#include <map>
-#include <string>
-
 #include "ulpine/host/host_call.h"
 
 namespace ulpine::host {
 
 // These take any float or complex type. A matrix that is not positive definite gives NaNs.
-HostFunction bind_cholesky(const Instruction& op);
-HostFunction bind_triangular_solve(const Instruction& op);
+HostFunction bind_cholesky(const Instruction& op, const ParallelFor& share);
+HostFunction bind_triangular_solve(const Instruction& op, const ParallelFor& share);
 
-// By target, such as "lapack_sgetrf_ffi".
-std::map<std::string, HostBinder> lapack_targets();
+// Empty unless the custom-call's target is one such as "lapack_sgetrf_ffi".
+HostFunction bind_lapack_target(const Instruction& op, const ParallelFor& share);
 
 // The target "tridiagonal_solve_perturbed_ffi", which solves singular systems too.
-HostFunction bind_perturbed_tridiagonal_solve(const Instruction& op);
+HostFunction bind_perturbed_tridiagonal_solve(const Instruction& op, const ParallelFor& share);
 
 }  // namespace ulpine::host

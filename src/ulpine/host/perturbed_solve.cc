@@ -94,8 +94,8 @@ class TridiagonalSystem {
 
 }  // namespace
 
-HostFunction bind_perturbed_tridiagonal_solve(const Instruction& op) {
-  BatchedCall call(op, op.attrs<CustomCallAttrs>().target, /*problem_rank=*/1);
+HostFunction bind_perturbed_tridiagonal_solve(const Instruction& op, const ParallelFor& share) {
+  BatchedCall call(op, op.attrs<CustomCallAttrs>().target, share, /*problem_rank=*/1);
   const int64_t n = call.operand_size(0, 0);
   const Slot below = call.operand(call.type(), {n});
   const Slot diagonal = call.operand(call.type(), {n});

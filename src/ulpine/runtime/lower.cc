@@ -7,6 +7,7 @@
 #include "ulpine/hlo/aliasing.h"
 #include "ulpine/runtime/instruction_order.h"
 #include "ulpine/runtime/sort.h"
+#include "ulpine/runtime/threads.h"
 
 namespace ulpine {
 namespace {
@@ -61,7 +62,8 @@ class Lowering {
 
   const Place* lower(const Instruction& op, const Places& operands, Steps& steps) {
     if (is_view(op)) return operands[0];
-    if (is_host_call(op)) return lower_host_call(op, bind_host_call(op), operands, steps);
+    if (is_host_call(op))
+      return lower_host_call(op, bind_host_call(op, parallel_for), operands, steps);
     switch (op.op) {
       case Op::constant: return lower_constant(op.literal());
       case Op::tuple: return &places_.emplace_back(Place{.is_tuple = true, .elements = operands});
