@@ -13,5 +13,6 @@ foreach(folder ${folders})
   # Optimizing assertion macros costs more time than the tests would gain.
   target_compile_options(${folder}_test PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_test)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT ULPINE_VERIFY=1)
 endforeach()
 target_compile_definitions(codegen_test PRIVATE ULPINE_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")

@@ -7,29 +7,25 @@
 namespace ulpine {
 namespace {
 
-// The codes of a float array, extended to 32 or 64 bits.
-Expr codes_of(Expr x, bool is_signed) {
-  const int bits = x.type().bits;
-  return x.bitcast(integer_type(bits, is_signed)).to(integer_type(bits > 32 ? 64 : 32, is_signed));
-}
+ElementType code_type_of(ElementType type) { return integer_type(type.storage_bits(), false); }
 
-// Flipping a negative code's magnitude makes integer order the total order.
+// With the code at the top of a word, flipping a negative one's magnitude gives the total order.
 Expr total_order_key(Expr x) {
-  const Expr code = codes_of(x, true);
-  return code ^ (shift_right_arithmetic(code, code.type().bits - 1) >> 1);
+  const Expr code = x.bitcast(code_type_of(x.type())).to(S32) << (32 - x.type().bits);
+  return code ^ (shift_right_arithmetic(code, 31) >> 1);
 }
 
 // Subnormals round at the format's own fixed position, and a tie goes to the even code.
 Expr round_off_bits(Expr x, int64_t dropped) {
   const ElementType type = x.type(), wide = compute_type(type);
   if (dropped <= 0) return abs(x.to(wide));
-  const Expr code = codes_of(x, false);
-  const Expr magnitude = code & code.like_code(low_bits(type.exponent_bits + type.mantissa_bits));
-  const Expr below_half = code.like_code(low_bits(static_cast<int>(dropped) - 1));
+  const Expr code = x.bitcast(code_type_of(type)).to(type.bits < 32 ? U32 : U64);
+  const Expr magnitude = code & low_bits(type.exponent_bits + type.mantissa_bits);
+  const uint64_t below_half = low_bits(static_cast<int>(dropped) - 1);
   const Expr rounded = (magnitude + below_half + ((magnitude >> dropped) & 1)) >> dropped
                                                                                       << dropped;
-  const Expr value = rounded.to(integer_type(type.bits, false)).bitcast(type).to(wide);
-  return select(rounded > code.like_code(type.max_finite_code()), HUGE_VAL, value);
+  const Expr value = rounded.to(code_type_of(type)).bitcast(type).to(wide);
+  return select(rounded > type.max_finite_code(), HUGE_VAL, value);
 }
 
 Expr reduce_narrow_precision(Expr x, ReducePrecisionAttrs kept) {

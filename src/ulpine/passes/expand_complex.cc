@@ -5,6 +5,7 @@
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/complex_math.h"
 #include "ulpine/passes/expand.h"
+#include "ulpine/passes/helpers.h"
 #include "ulpine/passes/simplify.h"
 
 namespace ulpine {
@@ -130,7 +131,6 @@ Instruction* split_complex_signature(Builder& b, Instruction& op) {
 
 Instruction* expand_complex_convert(Builder& b, const Instruction& op) {
   const ComplexExpr z = parts_of(b, op.operand(0));
-  if (op.type().is_boolean()) return (unequal(z.re, 0) | unequal(z.im, 0)).op();
   const Rounding rounding = op.attrs<ConvertAttrs>().rounding;
   if (!is_complex_op(&op)) return b.convert(z.re.op(), op.type(), rounding);
   const Shape part = op.shape.with_type(op.type().component());

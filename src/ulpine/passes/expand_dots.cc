@@ -3,15 +3,15 @@
 
 #include "ulpine/passes/expand.h"
 #include "ulpine/passes/expr.h"
+#include "ulpine/passes/helpers.h"
 
 namespace ulpine {
 namespace {
 
 // Each element times the scale of its block.
 Expr apply_block_scales(Expr x, Expr scales) {
-  if (scales.shape().size() <= 1 || x.shape().size() == 0) {
-    return x.shape().size() == 0 ? x : x * scales.reshape({}).broadcast(x.shape().dims());
-  }
+  if (x.shape().size() == 0) return x;
+  if (scales.shape().rank() == 0) return x * scales.broadcast(x.shape().dims());
   Dims blocked, scale_dims;
   for (int64_t dim = 0; dim < x.shape().rank(); ++dim) {
     scale_dims.push_back(std::ssize(blocked));
@@ -56,15 +56,11 @@ class RaggedGroups {
   Expr sizes_, ends_;
 };
 
-int64_t index_of_dim(const Dims& dims, int64_t dim) {
-  return std::ranges::find(dims, dim) - dims.begin();
-}
-
 // Each group has its own result, so it is one more batch dimension. Both operands are masked, since
 // zero times an infinity from another group would be NaN.
 Expr dot_with_ragged_depth(Expr lhs, Expr rhs, const RaggedGroups& groups, DotAttrs dims,
                            int64_t ragged) {
-  const int64_t which = index_of_dim(dims.lhs_contracting, ragged);
+  const int64_t which = position_in(dims.lhs_contracting, ragged);
   const auto split = [&](Expr x, Dims& batch, const Dims& contracting) {
     const int64_t group = x.shape().rank();
     x = x.broadcast(joined(x.shape().dims(), Dims{groups.count()}), dims_between(0, group));
@@ -85,8 +81,8 @@ Expr dot_with_ragged_rows(Expr lhs, Expr rhs, const RaggedGroups& groups, const 
       dims.lhs_batch, other_dims(lhs.shape().rank(), joined(dims.lhs_batch, dims.lhs_contracting)));
   const Dims rhs_free =
       other_dims(rhs.shape().rank(), joined(dims.rhs_batch, dims.rhs_contracting));
-  const int64_t row = index_of_dim(lhs_kept, ragged);
-  const int64_t group = std::ssize(lhs_kept) + index_of_dim(rhs_free, rhs_group);
+  const int64_t row = position_in(lhs_kept, ragged);
+  const int64_t group = std::ssize(lhs_kept) + position_in(rhs_free, rhs_group);
   const Expr products(b, b.dot(lhs.op(), rhs.op(), dims, lhs.type()));
   const Expr own = groups.mask(products, dims_between(0, row), row, group);
   return {b, b.reduce(Op::add, own.op(), b.scalar(own.type(), 0), {group})};

@@ -136,7 +136,8 @@ Instruction* expand_rng_bit_generator(Builder& b, const Instruction& op) {
   const Expr wide = op.attrs<KindAttrs>().kind == "rng_three_fry"
                         ? threefry_bits(state, shape.dims(), type.bits > 32)
                         : philox_bits(state, shape.dims(), type.bits > 32);
-  const Expr bits = wide.reshape(shape.dims()).to(integer_type(type.bits, false));
+  const Expr bits = wide.reshape(shape.dims())
+                        .to(integer_type(type.is_float() ? type.storage_bits() : type.bits, false));
 
   Instructions parts;
   for (const Expr word : state) parts.push_back(word.reshape({1}).op());

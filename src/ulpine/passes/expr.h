@@ -5,7 +5,6 @@
 #include <type_traits>
 
 #include "ulpine/hlo/builder.h"
-#include "ulpine/passes/helpers.h"
 
 // The functions here are found by their arguments, so names like `sqrt` hide nothing in `ulpine`.
 namespace ulpine::expr {
@@ -31,9 +30,6 @@ class Expr {
   // An operand to go with this one: a number fills this shape, and an expression is itself.
   Expr like(double value) const { return {*builder_, builder_->full(shape(), value)}; }
   static Expr like(Expr other) { return other; }
-  Expr like_code(uint64_t code) const {
-    return Expr(*builder_, constant_code(*builder_, type(), code)).broadcast(shape().dims());
-  }
 
  private:
   Builder* builder_;

@@ -38,6 +38,10 @@ std::optional<uint64_t> splat_code(Instruction* op) {
   return source->literal().code(0);
 }
 
+int64_t position_in(const Dims& dims, int64_t dim) {
+  return std::ranges::find(dims, dim) - dims.begin();
+}
+
 Dims sorting_permutation(const Dims& values) {
   Dims order = dims_between(0, std::ssize(values));
   std::ranges::sort(order, {}, [&](int64_t i) { return values[i]; });
@@ -81,9 +85,8 @@ Instruction* constant_code(Builder& b, ElementType type, uint64_t code) {
   return b.constant(std::move(literal));
 }
 
-Computation* build_computation(
-    Module& module, std::string name, const std::vector<Shape>& parameters,
-    const std::function<Instruction*(Builder&, const Instructions&)>& body) {
+Computation* build_computation(Module& module, std::string name,
+                               const std::vector<Shape>& parameters, const ComputationBody& body) {
   Computation* computation = module.add_computation(std::move(name));
   Builder b(*computation);
   Instructions arguments;

@@ -24,6 +24,9 @@ Instruction* splat_source(Instruction* op);
 // The code in every element of `op`, if it is a real scalar constant or a broadcast of one.
 std::optional<uint64_t> splat_code(Instruction* op);
 
+// Where `dim` is in `dims`.
+int64_t position_in(const Dims& dims, int64_t dim);
+
 // The positions of `values` from the least to the greatest. For a permutation, its inverse.
 Dims sorting_permutation(const Dims& values);
 
@@ -42,9 +45,11 @@ Instruction* zeros(Builder& b, const Shape& shape);
 // A scalar constant with exactly this code.
 Instruction* constant_code(Builder& b, ElementType type, uint64_t code);
 
-// Adds a computation with these parameters, whose root is what `body` returns.
-Computation* build_computation(
-    Module& module, std::string name, const std::vector<Shape>& parameters,
-    const std::function<Instruction*(Builder&, const Instructions&)>& body);
+// Builds from the parameters, and returns the root.
+using ComputationBody = std::function<Instruction*(Builder&, const Instructions&)>;
+
+// Adds a computation with these parameters.
+Computation* build_computation(Module& module, std::string name,
+                               const std::vector<Shape>& parameters, const ComputationBody& body);
 
 }  // namespace ulpine

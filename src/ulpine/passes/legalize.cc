@@ -47,11 +47,13 @@ Verdict verdict_for(const Target& target, const Instruction& op, int64_t positio
   return step ? target.lookup(*step, type) : verdict;
 }
 
-// The types to try in turn for an array that must be widened.
+// The first type to try for an array that must be widened.
 ElementType first_wide_type(const Instruction& op, ElementType type) {
   if (is_contraction(op.op)) return accumulator_type(op);
   // Counting in f32 would round a first time.
   if (op.is(Op::iota) && type.is_float() && op.shape.dim(op.index()) > (1 << 24)) return S64;
+  // A format with no zero takes a result that underflowed to zero for NaN.
+  if (!type.has_zero && (op.is(Op::multiply) || op.is(Op::divide))) return F64;
   return compute_type(type);
 }
 

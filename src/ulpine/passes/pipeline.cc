@@ -6,6 +6,7 @@
 #include "ulpine/passes/fusion.h"
 #include "ulpine/passes/inline.h"
 #include "ulpine/passes/legalize.h"
+#include "ulpine/passes/scalar_computations.h"
 #include "ulpine/passes/simplify.h"
 #include "ulpine/passes/sort_keys.h"
 

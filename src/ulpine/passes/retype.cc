@@ -47,8 +47,7 @@ class Retyper {
 
     Instructions operands = op.operands;
     for (int64_t i = 0; i < std::ssize(operands); ++i) {
-      if (!operands[i]->shape.is_array()) continue;
-      operands[i] = b.convert(operands[i], policy_(op, i, operands[i]->type()));
+      operands[i] = convert_leaves(b, operands[i], retyped(op, operands[i]->shape, i));
     }
     Instruction* clone = build(b, op, std::move(operands));
     clone->control_predecessors = std::exchange(op.control_predecessors, {});
@@ -60,16 +59,21 @@ class Retyper {
  private:
   bool changes(const Instruction& op) const {
     for (int64_t i = 0; i < std::ssize(op.operands); ++i) {
-      const ElementType type = op.operand(i)->type();
-      if (type.is_array() && policy_(op, i, type) != type) return true;
+      if (changes(op, op.operand(i)->shape, i)) return true;
     }
-    if (op.shape.is_array()) return policy_(op, kResultPosition, op.type()) != op.type();
-    return retyped(op, op.shape) != op.shape;
+    return changes(op, op.shape, kResultPosition);
   }
 
-  Shape retyped(const Instruction& op, const Shape& shape) const {
+  bool changes(const Instruction& op, const Shape& shape, int64_t position) const {
+    if (shape.is_array()) return policy_(op, position, shape.type()) != shape.type();
+    return std::ranges::any_of(
+        shape.elements(), [&](const Shape& element) { return changes(op, element, position); });
+  }
+
+  Shape retyped(const Instruction& op, const Shape& shape,
+                int64_t position = kResultPosition) const {
     return map_arrays(shape, [&](const Shape& array) {
-      return array.with_type(policy_(op, kResultPosition, array.type()));
+      return array.with_type(policy_(op, position, array.type()));
     });
   }
 

@@ -22,7 +22,7 @@ bool can_retype(Op op);
 
 // Applies `policy` to every op that can be retyped, and returns whether any changed.
 //
-// - Tuple results are converted leaf by leaf. Tuple operands are not inspected.
+// - Tuples, nested or not, are converted leaf by leaf.
 // - An op with a combiner, such as reduce, gets a copy of it in the new types, and so rounds only
 //   at its end. If the policy leaves the op alone, it is applied to the ops inside the combiner.
 // - Integer ops that depend on the width (shifts, bit counts, mulhi) keep their meaning when

@@ -5,7 +5,7 @@
 #include "ulpine/eval/evaluator.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/helpers.h"
-#include "ulpine/passes/inline.h"
+#include "ulpine/passes/scalar_computations.h"
 #include "ulpine/support/float_mode.h"
 
 namespace ulpine {
@@ -59,7 +59,6 @@ Instruction* fold_scalar(Builder& b, const Instruction& op) {
   }
   std::vector<Literal> values;
   for (const Instruction* operand : op.operands) values.push_back(operand->literal());
-  const DefaultFloatMode keep_subnormals;
   return b.constant(evaluate(op, values));
 }
 
@@ -69,11 +68,7 @@ Instruction* compute_before_broadcast(Builder& b, const Instruction& op) {
   for (const Instruction* operand : op.operands) {
     if (!operand->is(Op::broadcast)) return nullptr;
     if (!pattern || pattern->dims().empty()) pattern = operand;
-    if (operand->dims().empty()) continue;
-    if (operand->dims() != pattern->dims() ||
-        operand->operand(0)->shape.dims() != pattern->operand(0)->shape.dims()) {
-      return nullptr;
-    }
+    if (!operand->dims().empty() && operand->dims() != pattern->dims()) return nullptr;
   }
   const Dims& sizes = pattern->operand(0)->shape.dims();
   Instructions sources;
@@ -165,6 +160,7 @@ Instruction* simplify_tuples(Builder&, Instruction& op) {
 }
 
 bool simplify(Module& module) {
+  const DefaultFloatMode keep_subnormals;
   return rewrite(module, [](Builder& b, Instruction& op) {
     const int64_t first_new = b.computation().size();
     Instruction* result = apply_rules(b, op);

@@ -88,7 +88,7 @@ Instruction* simplify_convert(Builder& b, const Instruction& op) {
   Instruction* source = middle->operand(0);
   if (!cast_preserves_values(source->type(), middle->type())) return nullptr;
   // An integer wraps to a narrower one, but saturates if it goes by way of a float.
-  if (source->type().is_integer() && middle->type().is_float() && op.type().is_integer()) {
+  if (!source->type().is_float() && middle->type().is_float() && op.type().is_integer()) {
     return b.convert(source, op.type(),
                      {.saturate = !cast_preserves_values(source->type(), op.type())});
   }

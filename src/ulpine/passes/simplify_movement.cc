@@ -15,10 +15,6 @@ Dims long_dims(const Shape& shape) {
 
 Dims long_sizes(const Shape& shape) { return pick(shape.dims(), long_dims(shape)); }
 
-int64_t position_in(const Dims& dims, int64_t dim) {
-  return std::ranges::find(dims, dim) - dims.begin();
-}
-
 Instruction* simplify_broadcast(Builder& b, const Instruction& op) {
   Instruction* x = op.operand(0);
   if (x->shape == op.shape) return x;
@@ -76,7 +72,7 @@ Instruction* simplify_slice(Builder& b, const Instruction& op) {
   if (x->shape == op.shape) return x;
   SliceAttrs slice = op.attrs<SliceAttrs>();
   if (x->is(Op::concatenate)) return slice_of_concatenate(b, std::move(slice), *x);
-  if (x->is(Op::broadcast) && x->operand(0)->shape.dims() == pick(x->shape.dims(), x->dims())) {
+  if (x->is(Op::broadcast)) {
     const Dims& dims = x->dims();
     return b.broadcast(b.slice(x->operand(0), pick(slice.starts, dims), pick(slice.limits, dims),
                                pick(slice.strides, dims)),

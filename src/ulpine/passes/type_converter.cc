@@ -7,8 +7,10 @@ namespace {
 
 bool converter_skips(const Instruction& op) { return !can_retype(op.op) || !op.called.empty(); }
 
+// As in XLA, tuple operands are not inspected.
 bool reads_type_or_nothing(const Instruction& op, ElementType type) {
-  return op.operands.empty() || std::ranges::count(op.operands, type, &Instruction::type) > 0;
+  return op.operands.empty() ||
+         std::ranges::find(op.operands, type, &Instruction::type) != op.operands.end();
 }
 
 void check_convertible(const Module& module, ElementType eliminate) {
@@ -32,9 +34,9 @@ bool convert_element_type(Module& module, ElementType eliminate, ElementType rep
   }
   if (eliminate == replace) return false;
   check_convertible(module, eliminate);
-  return retype(module, [&](const Instruction& op, int64_t position, ElementType type) {
+  return retype(module, [&](const Instruction& op, int64_t, ElementType type) {
     if (type != eliminate || converter_skips(op)) return type;
-    return position != kResultPosition || reads_type_or_nothing(op, type) ? replace : type;
+    return reads_type_or_nothing(op, type) ? replace : type;
   });
 }
 
