@@ -43,6 +43,12 @@ const Rule kRules[] = {
     {"ROOT r = pred[4,6] compare(x, x), direction=GE", "constant:pred broadcast:pred", S32},
     {"n = $[4,6] negate(x)  ROOT r = $[4,6] negate(n)", ""},
     {"w = f32[4,6] convert(x)  ROOT r = $[4,6] convert(w)", "", BF16},
+    {"w = bf16[4,6] convert(x)  v = bf16[24] reshape(w)  ROOT r = f32[24] convert(v)",
+     "reshape:s4 convert:f32", S4},
+    {R"(s = f8e8m0fnu[6] constant({5.9e-39, 1.7e38, nan, 1, 0.25, 1024})  w = $[6] convert(s)
+        b = $[4,6] broadcast(w), dimensions={1}  ROOT r = $[4,6] divide(x, b))",
+     "constant:f8e8m0fnu convert:f32 constant:f32 broadcast:f32 divide:f32 broadcast:f32 "
+     "multiply:f32"},
     {"n = bf16[4,6] convert(x)  ROOT r = $[4,6] convert(n)", "convert:bf16 convert:f32"},
     {"w = f32[4,6] convert(x)  ROOT r = s8[4,6] convert(w)", "convert:s8", S16},
     {"w = s32[4,6] convert(x)  ROOT r = s8[4,6] convert(w)", "convert:s8", S16},

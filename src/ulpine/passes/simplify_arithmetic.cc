@@ -56,6 +56,23 @@ Instruction* divide_by_power_of_two(Builder& b, const Instruction& op) {
   return b.binary(Op::multiply, op.operand(0), b.full(op.shape, 1 / divisor));
 }
 
+// x / broadcast(s) => x * broadcast(1 / s), where s comes from a format that holds only powers of
+// two, as block scales do. Each reciprocal is exact, so again both round the same real number.
+Instruction* divide_by_block_scale(Builder& b, const Instruction& op) {
+  const Instruction& divisor = *op.operand(1);
+  if (!op.type().is_float() || !divisor.is(Op::broadcast)) return nullptr;
+  Instruction* scale = divisor.operand(0);
+  if (!scale->is(Op::convert) || scale->attrs<ConvertAttrs>().rounding.saturate) return nullptr;
+  const ElementType format = scale->operand(0)->type();
+  if (!format.is_float() || format.mantissa_bits != 0 ||
+      std::max(format.max_exponent(), -format.min_exponent()) > op.type().bias) {
+    return nullptr;
+  }
+  Instruction* reciprocal = b.binary(Op::divide, b.full(scale->shape, 1), scale);
+  return b.binary(Op::multiply, op.operand(0),
+                  b.broadcast(reciprocal, op.shape.dims(), divisor.dims()));
+}
+
 Instruction* simplify_equal_operands(Builder& b, const Instruction& op) {
   Instruction* x = op.operand(0);
   if (op.is(Op::and_) || op.is(Op::or_) || op.is(Op::maximum) || op.is(Op::minimum)) return x;
@@ -73,20 +90,22 @@ Instruction* simplify_binary(Builder& b, const Instruction& op) {
   Instruction* y = op.operand(1);
   if (x == y) return simplify_equal_operands(b, op);
   if (is_commutative_op(op.op) && splat_code(x)) std::swap(x, y);
-  if (!splat_code(y)) return nullptr;
+  if (!splat_code(y)) return op.is(Op::divide) ? divide_by_block_scale(b, op) : nullptr;
   if (is_right_identity(op.op, y)) return x;
   if (is_absorbing(op.op, y)) return y;
   return op.is(Op::divide) ? divide_by_power_of_two(b, op) : nullptr;
 }
 
-// A convert of a convert that lost nothing sees the first one's operand.
+// A convert of a convert that lost nothing sees the first one's operand, even through a reshape.
 Instruction* simplify_convert(Builder& b, const Instruction& op) {
   const Rounding rounding = op.attrs<ConvertAttrs>().rounding;
   Instruction* middle = op.operand(0);
   if (middle->type() == op.type() && !rounding.saturate) return middle;
+  if (middle->is(Op::reshape)) middle = middle->operand(0);
   if (!middle->is(Op::convert) || middle->attrs<ConvertAttrs>().rounding.saturate) return nullptr;
   Instruction* source = middle->operand(0);
   if (!cast_preserves_values(source->type(), middle->type())) return nullptr;
+  source = b.reshape(source, op.shape.dims());
   // An integer wraps to a narrower one, but saturates if it goes by way of a float.
   if (!source->type().is_float() && middle->type().is_float() && op.type().is_integer()) {
     return b.convert(source, op.type(),
