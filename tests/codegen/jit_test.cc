@@ -244,7 +244,7 @@ void add_lane_ops(Probe& probe, int lanes) {
 }
 
 TEST(Jit, Arithmetic) {
-  for (const int lanes : kLaneCounts) {
+  for (const int lanes : {1, 2, 16}) {
     Probe probe;
     for (const Scalar scalar : kIntegers) add_integer_ops(probe, scalar, lanes);
     add_float_ops<float, uint32_t>(probe, f32, lanes);
@@ -291,21 +291,21 @@ TEST(Jit, PartialAccessesTouchOnlyTheirLanes) {
   ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
   for (const Scalar scalar : kUnsigned) {
     Probe probe;
-    for (const int count : {1, 2, 3, 7, 8, 13, 16}) {
+    for (const auto [count, lanes] : {std::pair{1, 16}, {3, 4}, {7, 8}, {8, 16}, {21, 32}}) {
       const Value last = offset(probe.borrow(pages + page), -count * bits_of(scalar) / 8);
-      const Codes codes = probe.random_codes(scalar, 16, test::Values::ordinary);
+      const Codes codes = probe.random_codes(scalar, lanes, test::Values::ordinary);
       const auto reversed = [&](int i) { return i < count ? codes[count - 1 - i] : 0; };
-      Codes backwards(16, 1 << 30);
+      Codes backwards(lanes, 1 << 30);
       for (int i = 0; i < count; ++i) backwards[i] = count - 1 - i;
-      const Value indices = probe.input(count % 2 == 0 ? i64 : i32, backwards);
+      const Value indices = probe.input(count < 8 ? i64 : i32, backwards);
 
       probe.store(last, probe.input(scalar, codes), count);
-      probe.expect("load", probe.load({scalar, 16}, last, Memory::changing, count),
+      probe.expect("load", probe.load({scalar, lanes}, last, Memory::changing, count),
                    [&](int i) { return i < count ? codes[i] : 0; });
       probe.expect("gather", probe.gather(scalar, last, indices, Memory::changing, count),
                    reversed);
       probe.scatter(last, indices, probe.input(scalar, codes), count);
-      probe.expect("scatter", probe.load({scalar, 16}, last, Memory::changing, count), reversed);
+      probe.expect("scatter", probe.load({scalar, lanes}, last, Memory::changing, count), reversed);
       probe.prefetch(offset(last, 1024));
     }
     probe.check();

@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "ulpine/codegen/lower.h"
+#include "ulpine/codegen/skipped_passes.h"
 #include "ulpine/support/error.h"
 
 namespace ulpine {
@@ -36,6 +37,18 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const codegen::Target
                                     llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 
+// The code generator's own pipeline, less the passes that kernels do not repay.
+class LeanPassManager : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    if (info == nullptr || !codegen::is_skipped_pass(info->getPassArgument())) {
+      PassManager::add(owned.release());
+    }
+  }
+};
+
 // LLVM's code generator, set up once and used for many kernels, by one thread.
 class CodeGenerator {
  public:
@@ -49,6 +62,7 @@ class CodeGenerator {
   std::string compile(const kernel::Kernel& kernel) {
     // A context never frees its constants, so each kernel has its own.
     llvm::LLVMContext context;
+    context.setDiscardValueNames(true);
     llvm::Module module("kernel", context);
     module.setDataLayout(machine_->createDataLayout());
     codegen::lower(kernel, target_, module);
@@ -62,7 +76,7 @@ class CodeGenerator {
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::SmallString<0> object_;
   llvm::raw_svector_ostream stream_{object_};
-  llvm::legacy::PassManager passes_;
+  LeanPassManager passes_;
 };
 
 // Finds the C maths functions that kernels call.

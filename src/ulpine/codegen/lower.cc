@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "ulpine/codegen/vectors.h"
-#include "ulpine/support/error.h"
 #include "ulpine/support/integers.h"
 
 namespace ulpine::codegen {
@@ -29,10 +28,19 @@ T by_kind(Scalar scalar, T if_float, T if_signed, T if_unsigned) {
   return is_float(scalar) ? if_float : is_signed(scalar) ? if_signed : if_unsigned;
 }
 
+// The integer in every lane of a constant, or else null.
+const llvm::APInt* uniform_bits(const Value* value) {
+  const auto* constant = llvm::dyn_cast<llvm::Constant>(value);
+  if (constant != nullptr && constant->getType()->isVectorTy())
+    constant = constant->getSplatValue();
+  const auto* integer = llvm::dyn_cast_or_null<llvm::ConstantInt>(constant);
+  return integer != nullptr ? &integer->getValue() : nullptr;
+}
+
 class Lowering {
  public:
   Lowering(const kernel::Kernel& kernel, Isa isa, llvm::Function& function)
-      : kernel_(kernel), function_(function), ir_(function.getContext(), isa) {}
+      : kernel_(kernel), function_(function), ir_(*function.getParent(), isa) {}
 
   void run() {
     ir_.SetInsertPoint(new_block());
@@ -88,7 +96,7 @@ class Lowering {
       case Opcode::max:
         return ir_.CreateSelect(compare(CmpInst::FCMP_OGT, CmpInst::ICMP_SGT, CmpInst::ICMP_UGT), a,
                                 b);
-      case Opcode::bit_and: return ir_.CreateAnd(a, b);
+      case Opcode::bit_and: return ir_.CreateAnd(a, hide_high_mask(b));
       case Opcode::bit_or: return ir_.CreateOr(a, b);
       case Opcode::bit_xor: return ir_.CreateXor(a, b);
       case Opcode::shl: return shift(Instruction::Shl, a, b);
@@ -187,15 +195,24 @@ class Lowering {
                           ir_.CreateConstGEP1_64(pointer, function_.getArg(kBuffers), number));
   }
 
+  // LLVM's search for bits that nobody demands starts at each constant mask, and takes a third of
+  // the time for a chain of roundings. It gains only from masks that clear high bits, so the others
+  // pass through a cast in the entry block, which instruction selection does not see from a loop.
+  Value* hide_high_mask(Value* mask) {
+    const llvm::APInt* bits = uniform_bits(mask);
+    if (bits == nullptr || !bits->isNegative() || !mask->getType()->isVectorTy()) return mask;
+    Value*& hidden = hidden_masks_[mask];
+    if (hidden == nullptr) {
+      hidden = new llvm::BitCastInst(mask, mask->getType(), "", function_.getEntryBlock().begin());
+    }
+    return hidden;
+  }
+
   // Unused lanes hold garbage. Where LLVM would make poison of it, freezing leaves some value.
   Value* shift(Instruction::BinaryOps direction, Value* value, Value* distance) {
-    const auto* constant = llvm::dyn_cast<llvm::Constant>(distance);
-    if (constant != nullptr && constant->getType()->isVectorTy()) {
-      constant = constant->getSplatValue();
-    }
-    const auto* fixed = llvm::dyn_cast_or_null<llvm::ConstantInt>(constant);
+    const llvm::APInt* bits = uniform_bits(distance);
     Value* result = ir_.CreateBinOp(direction, value, distance);
-    if (fixed != nullptr && fixed->getZExtValue() < fixed->getBitWidth()) return result;
+    if (bits != nullptr && bits->ult(bits->getBitWidth())) return result;
     return ir_.CreateFreeze(result);
   }
 
@@ -337,6 +354,7 @@ class Lowering {
   std::vector<Value*> values_;  // By node.
   std::vector<llvm::AllocaInst*> variables_;
   std::vector<Region> open_;
+  llvm::DenseMap<Value*, Value*> hidden_masks_;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
-#include <llvm/IR/Module.h>
 
 #include <algorithm>
 #include <bit>
@@ -64,7 +63,7 @@ Value* VectorBuilder::in_pieces(int lanes, int step, const std::function<Value*(
 
 llvm::AllocaInst* VectorBuilder::stack_slot(llvm::Type* type) {
   llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
-  return IRBuilder(&entry, entry.begin()).CreateAlloca(type);
+  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
 }
 
 Value* VectorBuilder::read_only(llvm::Constant* contents) {

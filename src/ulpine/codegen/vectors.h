@@ -1,7 +1,9 @@
 // The vector ops whose best form depends on the instruction set. They take any number of lanes.
 #pragma once
 
+#include <llvm/Analysis/TargetFolder.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
 
 #include <functional>
 #include <optional>
@@ -12,11 +14,12 @@ namespace ulpine::codegen {
 
 // LLVM's builder, with the ops of kernel/ir.h that LLVM lacks or lowers badly. As there, one lane
 // is a plain scalar.
-class VectorBuilder : public llvm::IRBuilder<> {
+class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
  public:
   using Value = llvm::Value;
 
-  VectorBuilder(llvm::LLVMContext& context, Isa isa) : IRBuilder(context), isa_(isa) {}
+  VectorBuilder(llvm::Module& module, Isa isa)
+      : IRBuilder(module.getContext(), llvm::TargetFolder(module.getDataLayout())), isa_(isa) {}
 
   static llvm::Type* vector_of(llvm::Type* scalar, int lanes);
   static int lanes_of(const Value* value);
