@@ -13,6 +13,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 include(cmake/python_environment.cmake)
 if(Python_EXECUTABLE)

@@ -16,3 +16,7 @@ foreach(folder ${folders})
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT ULPINE_VERIFY=1)
 endforeach()
 target_compile_definitions(codegen_test PRIVATE ULPINE_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
+
+add_test(NAME installed
+         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCXX=${CMAKE_CXX_COMPILER}
+                 -DCXX_FLAGS=${CMAKE_CXX_FLAGS} -P ${CMAKE_CURRENT_SOURCE_DIR}/installed/run.cmake)
