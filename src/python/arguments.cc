@@ -23,14 +23,19 @@ ElementType find_element_type(nb::handle type) {
   throw InvalidInput("{} is not an element type: give a name, a dtype or a declared format", name);
 }
 
-// JAX refuses to export sub-byte integers and sharded arrays, but gives them to NumPy.
+// JAX refuses to export sub-byte integers and sharded arrays, but gives them to NumPy. If both ways
+// fail, the first error says more.
 Literal from_producer(nb::handle array) {
   try {
     return import_dlpack(array, CopyPolicy::if_needed);
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception) || !nb::hasattr(array, "__array__")) throw;
+  } catch (const nb::python_error& refusal) {
+    if (!refusal.matches(PyExc_Exception) || !nb::hasattr(array, "__array__")) throw;
+    try {
+      return from_numpy(array);
+    } catch (const nb::python_error&) {
+      throw ExchangeError("{}", nb::str(refusal.value()).c_str());
+    }
   }
-  return from_numpy(array);
 }
 
 }  // namespace

@@ -46,6 +46,22 @@ PyArrayObject* as_array_object(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
 }
 
+// In the machine's byte order.
+nb::object as_native_array(nb::handle object) {
+  if (PyArray_Check(object.ptr()) && !PyArray_CheckExact(object.ptr()) &&
+      nb::hasattr(object, "_mask")) {
+    throw InvalidInput("a literal cannot hold a masked array: fill it first");
+  }
+  try {
+    return steal_or_raise(
+        PyArray_CheckFromAny(object.ptr(), nullptr, 0, 0, NPY_ARRAY_NOTSWAPPED, nullptr));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+    throw InvalidInput("cannot make a literal from a {}: {}", nb::inst_name(object).c_str(),
+                       nb::str(error.value()).c_str());
+  }
+}
+
 // Any thread may drop the last literal that views a Python object.
 std::shared_ptr<void> share_object(nb::object object) {
   return {object.release().ptr(), [](PyObject* held) {
@@ -115,8 +131,7 @@ bool is_numpy(nb::handle object) {
 }
 
 Literal from_numpy(nb::handle object) {
-  nb::object held = steal_or_raise(
-      PyArray_CheckFromAny(object.ptr(), nullptr, 0, 0, NPY_ARRAY_NOTSWAPPED, nullptr));
+  nb::object held = as_native_array(object);
   PyArrayObject* array = as_array_object(held);
   const std::optional<ElementType> type = find_descriptor_type(PyArray_DESCR(array));
   if (!type) {
