@@ -65,6 +65,9 @@ void bind_types(nb::module_& module) {
       .def_prop_ro("min_positive", &ElementType::min_positive)
       .def(
           "__eq__", [](ElementType a, ElementType b) { return a == b; }, nb::is_operator())
+      .def(
+          "__eq__", [](ElementType self, std::string_view name) { return to_string(self) == name; },
+          nb::is_operator())
       .def("__hash__", [](ElementType self) { return nb::hash(nb::cast(to_string(self))); })
       .def("__str__", [](ElementType self) { return to_string(self); })
       .def("__repr__", [](ElementType self) { return fmt::format("ElementType('{}')", self); })
