@@ -58,7 +58,8 @@ def windows(x):
         return lax.reduce_window(x, -np.inf, lax.max, *geometry)
 
     dilated = lax.reduce_window(x, 0.0, lax.add, *geometry, (2, 1), (1, 2))
-    return [dilated, pool(x), jax.grad(lambda x: pool(x).sum())(x), x.cumsum(1)]
+    running = [x.cumsum(1), lax.cummax(x, 0, reverse=True)]
+    return [dilated, pool(x), jax.grad(lambda x: pool(x).sum())(x), *running]
 
 
 def convolutions(x, kernel):

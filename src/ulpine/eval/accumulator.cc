@@ -41,6 +41,10 @@ void Accumulator::combine(int64_t target, int64_t source) {
   }
 }
 
+void Accumulator::continue_from(int64_t target, int64_t other) {
+  for (Literal& result : results_) set_element(result, target, element_at(result, other));
+}
+
 Literal Accumulator::finish(const Shape& shape) const {
   std::vector<Literal> rounded;
   for (const Shape& leaf : shape.leaves()) {

@@ -20,6 +20,8 @@ class Accumulator {
 
   // Combines the inputs at position `source` into the results at position `target`.
   void combine(int64_t target, int64_t source);
+  // Makes the results at `target` what those at `other` are now.
+  void continue_from(int64_t target, int64_t other);
   // The results, rounded to the types in `shape`.
   Literal finish(const Shape& shape) const;
 

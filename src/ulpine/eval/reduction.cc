@@ -1,5 +1,8 @@
-// The ops that fold elements with a computation. Each folds in row-major order.
+// The ops that fold elements with a computation. Each folds in row-major order, except that a
+// running total from the end of a dimension starts there.
+#include <algorithm>
 #include <array>
+#include <optional>
 
 #include "ulpine/eval/accumulator.h"
 #include "ulpine/eval/ops.h"
@@ -14,6 +17,36 @@ Accumulator start_reduction(const Instruction& op, Literals operands, const Dims
   std::vector<Literal> initial;
   for (const Literal& value : operands.last(count)) initial.push_back(broadcast(value, sizes, {}));
   return {*op.called[0], initial, operands.first(count)};
+}
+
+// A window that covers everything up to each element along one dimension, or everything from it on.
+struct RunningTotal {
+  int64_t dim;
+  bool is_from_end;
+};
+
+std::optional<RunningTotal> as_running_total(const Window& window, const Dims& sizes) {
+  for (int64_t dim = 0; dim < std::ssize(sizes); ++dim) {
+    for (const bool is_from_end : {false, true}) {
+      Window running(sizes.size());
+      running[dim].size = sizes[dim];
+      (is_from_end ? running[dim].pad_high : running[dim].pad_low) = sizes[dim] - 1;
+      if (window == running) return RunningTotal{dim, is_from_end};
+    }
+  }
+  return std::nullopt;
+}
+
+// Folding each of those windows afresh would take quadratic time.
+void fold_running_total(RunningTotal total, const Shape& shape, Accumulator& accumulator) {
+  const int64_t last = shape.size() - 1;
+  const int64_t stride = shape.strides()[total.dim];
+  for_each_index(shape.dims(), [&](const Dims& index, int64_t position) {
+    const int64_t target = total.is_from_end ? last - position : position;
+    const int64_t previous = total.is_from_end ? target + stride : target - stride;
+    if (index[total.dim] > 0) accumulator.continue_from(target, previous);
+    accumulator.combine(target, target);
+  });
 }
 
 }  // namespace
@@ -36,6 +69,10 @@ Literal reduce_window(const Instruction& op, Literals operands) {
   const Window& window = op.attrs<WindowAttrs>().window;
   const Dims sizes = op.shape.leaves()[0].dims();
   Accumulator accumulator = start_reduction(op, operands, sizes);
+  if (const auto total = as_running_total(window, operands[0].shape().dims())) {
+    fold_running_total(*total, operands[0].shape(), accumulator);
+    return accumulator.finish(op.shape);
+  }
   for_each_index(sizes, [&](const Dims& index, int64_t position) {
     for (const Tap& tap : window_taps(window, operands[0].shape().dims(), index)) {
       accumulator.combine(position, tap.array);
