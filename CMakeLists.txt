@@ -13,6 +13,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+add_subdirectory(src/cli)
 include(cmake/install.cmake)
 
 include(cmake/python_environment.cmake)
@@ -23,4 +24,8 @@ endif()
 if(ULPINE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(ULPINE_TESTS AND Python_EXECUTABLE)
+  include(cmake/tidy.cmake)
 endif()

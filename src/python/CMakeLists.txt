@@ -15,7 +15,7 @@ set_target_properties(ulpine_python PROPERTIES OUTPUT_NAME _core
 file(MAKE_DIRECTORY ${package})
 file(GLOB package_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/ulpine/*)
 list(FILTER package_files EXCLUDE REGEX __pycache__)
-foreach(file ${package_files} ${PROJECT_BINARY_DIR}/src/libulpine.so)
+foreach(file ${package_files} ${PROJECT_BINARY_DIR}/src/libulpine.so ${PROJECT_BINARY_DIR}/bin)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()

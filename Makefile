@@ -1,0 +1,60 @@
+# Each target first installs what it lacks: Debian packages, and Python packages in .venv.
+#
+#   make demo     time a quantized transformer block beside XLA
+#   make test     run the C++ tests, the Python tests and the linters
+#   make lint     run the linters alone
+#   make format   format the C++ and the Python
+#   make build    build everything in build/$(PRESET)
+
+PRESET ?= dev
+VENV ?= .venv
+
+BUILD := build/$(PRESET)
+BIN := $(abspath $(VENV))/bin
+CPP_FILES = $(shell find src tests examples tools -name '*.cc' -o -name '*.h')
+
+export PYTHONPATH := $(abspath $(BUILD))/python
+
+.PHONY: demo test test-cpp test-python lint format build configure setup packages
+.NOTPARALLEL:
+
+demo: configure
+	cmake --build $(BUILD) --target ulpine_python
+	ULPINE_CACHE_DIR= PYTHONPATH=$(PYTHONPATH):bench $(BIN)/python examples/demo.py
+
+test: test-cpp test-python lint
+
+test-cpp: build
+	ctest --test-dir $(BUILD) --parallel $(shell nproc) --output-on-failure --no-tests=error
+
+test-python: build
+	$(BIN)/python -m pytest --quiet --numprocesses=auto --maxprocesses=4
+
+lint: configure
+	clang-format-19 --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	cmake --build $(BUILD) --target tidy -- -k 0
+
+format: setup
+	clang-format-19 -i $(CPP_FILES)
+	$(BIN)/ruff check --select=I --fix
+	$(BIN)/ruff format
+
+build: configure
+	cmake --build $(BUILD)
+
+configure: setup
+	cmake --preset $(PRESET) -DPython_EXECUTABLE=$(BIN)/python --log-level=WARNING
+
+setup: packages $(VENV)/requirements-dev.txt
+
+packages:
+	@tools/install-packages.sh apt-packages.txt
+
+# The copy records what is installed.
+$(VENV)/requirements-dev.txt: requirements-dev.txt
+	python3 -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --requirement $<
+	cp $< $@
