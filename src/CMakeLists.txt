@@ -33,8 +33,9 @@ layer_sources(codegen_sources codegen)
 set_source_files_properties(${codegen_sources} PROPERTIES
                             COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")
 target_link_libraries(ulpine PRIVATE ${llvm_libraries})
-target_link_options(ulpine PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
-                    LINKER:-Bsymbolic-functions LINKER:--as-needed)
+target_link_options(ulpine PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                    LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--as-needed)
+set_property(TARGET ulpine PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # Cached kernels are valid for as long as the code that compiled them is the same.
 file(GLOB codegen_files ulpine/codegen/* ulpine/kernel/ir.h)

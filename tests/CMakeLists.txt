@@ -13,10 +13,15 @@ foreach(folder ${folders})
   # Optimizing assertion macros costs more time than the tests would gain.
   target_compile_options(${folder}_test PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_test)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT ULPINE_VERIFY=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "ULPINE_VERIFY=1;ULPINE_CACHE_DIR=")
 endforeach()
 target_compile_definitions(codegen_test PRIVATE ULPINE_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
 
 add_test(NAME installed
          COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCXX=${CMAKE_CXX_COMPILER}
                  -DCXX_FLAGS=${CMAKE_CXX_FLAGS} -P ${CMAKE_CURRENT_SOURCE_DIR}/installed/run.cmake)
+
+# A symbol of LLVM's, above all, would clash with the copy that JAX or PyTorch brings.
+add_test(NAME exports COMMAND ${CMAKE_NM} --dynamic --defined-only $<TARGET_FILE:ulpine>)
+set_tests_properties(exports PROPERTIES PASS_REGULAR_EXPRESSION " _ZN6ulpine"
+                     FAIL_REGULAR_EXPRESSION " (LLVM|_Z[A-Z]*(4llvm|St|8nlohmann|5Eigen))")

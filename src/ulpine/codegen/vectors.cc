@@ -113,7 +113,7 @@ std::optional<VectorBuilder::Permute> VectorBuilder::find_permute(int lane_bits,
     case Isa::neon:
       if (lane_bits != 8) break;
       if (entries <= 16) return on_bytes(intrinsic::aarch64_neon_tbl1, 16);
-      if (entries <= 32) return on_bytes(intrinsic::aarch64_neon_tbl2, 16, 2);
+      // Not tbl2: LLVM 19 crashes on a shuffle of two whose indices are not constant.
       return on_bytes(intrinsic::aarch64_neon_tbl4, 16, 4);
   }
   return std::nullopt;
