@@ -15,13 +15,16 @@ target_link_libraries(ulpine_core PUBLIC fmt::fmt
                       PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Everything, as the one shared library behind every front door.
-layer_sources(compiler_sources hlo host eval passes kernel schedule codegen runtime api pjrt)
+layer_sources(compiler_sources
+              hlo stablehlo host eval passes kernel schedule codegen runtime api pjrt)
 add_library(ulpine SHARED ${compiler_sources} $<TARGET_OBJECTS:ulpine_core>)
 add_library(ulpine::ulpine ALIAS ulpine)
 target_include_directories(ulpine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_features(ulpine PUBLIC cxx_std_20)
 target_link_libraries(ulpine PUBLIC fmt::fmt PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
 target_link_libraries(ulpine PRIVATE hwy::hwy_contrib)
+set_source_files_properties(ulpine/pjrt/client.cc PROPERTIES
+                            COMPILE_DEFINITIONS ULPINE_VERSION="${PROJECT_VERSION}")
 
 # The FFT multiplies std::complex values, which by default checks each product for NaNs.
 target_link_libraries(ulpine PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})

@@ -65,7 +65,9 @@ class FlagReader {
 
 Flags read_flags(const std::function<const char*(const char*)>& lookup) {
   const FlagReader read(lookup);
-  return {.threads = read.integer("ULPINE_THREADS", 1, 1024),
+  const std::string backend = read.text("ULPINE_BACKEND").value_or("");
+  return {.backend = backend.empty() ? "cpu" : backend,
+          .threads = read.integer("ULPINE_THREADS", 1, 1024),
           .devices = read.integer("ULPINE_DEVICES", 1, 256).value_or(1),
           .vector_bits = read.power_of_two("ULPINE_VECTOR_BITS", 128, 512),
           .cache_dir = read.text("ULPINE_CACHE_DIR"),

@@ -10,6 +10,7 @@ namespace ulpine {
 
 // Each field comes from the variable of its name: `threads` from ULPINE_THREADS.
 struct Flags {
+  std::string backend = "cpu";  // What runs the programs that JAX sends.
   std::optional<int> threads;
   int devices = 1;
   std::optional<int> vector_bits;

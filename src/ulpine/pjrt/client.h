@@ -1,0 +1,50 @@
+// The devices that the plugin offers, and their memories. All of them are this process's memory.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ulpine/pjrt/abi.h"
+
+namespace ulpine::pjrt {
+
+// The kinds of memory among which JAX programs place their arrays. The first is the default.
+inline constexpr std::array<std::string_view, 3> kMemoryKinds = {"device", "pinned_host",
+                                                                 "unpinned_host"};
+
+// A position in kMemoryKinds. Throws InvalidInput for any other name.
+int find_memory_kind(std::string_view name);
+
+struct Memory {
+  int id;
+  int kind;  // A position in kMemoryKinds.
+  Device* device;
+  std::string name;
+};
+
+struct Device {
+  int id;
+  std::string name;
+  std::array<Memory*, kMemoryKinds.size()> memories;
+};
+
+struct Client {
+  explicit Client(int device_count);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // Throws InvalidInput if there is none with that id.
+  Device* device(int64_t id) const;
+
+  std::vector<Device*> devices;
+  std::vector<Memory*> memories;
+
+ private:
+  std::deque<Device> owned_devices_;
+  std::deque<Memory> owned_memories_;
+};
+
+}  // namespace ulpine::pjrt
