@@ -1,5 +1,6 @@
 """A small XLA-compatible compiler in which every number format is first class."""
 
+from ulpine import jax
 from ulpine._core import (
     ElementType,
     Executable,
@@ -45,6 +46,7 @@ __all__ = [
     "from_dlpack",
     "from_packed",
     "int_format",
+    "jax",
     "load_npy",
     "load_safetensors",
     "named_types",

@@ -1,5 +1,5 @@
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -132,3 +132,6 @@ def write_safetensors(
 ) -> None: ...
 def read_npy(path: str, untyped: ElementType | None, /) -> Literal: ...
 def write_npy(path: str, array: Literal, /) -> None: ...
+
+def _register_python_call(target: str, function: Callable[[str, list[Any]], Sequence[Any]]) -> None:
+    """Serves a custom-call with `function(backend_config, operands)`. A token is None."""

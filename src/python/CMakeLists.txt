@@ -19,6 +19,7 @@ foreach(file ${package_files} ${PROJECT_BINARY_DIR}/src/libulpine.so ${PROJECT_B
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jax_plugins ${package}/../jax_plugins SYMBOLIC)
 
 if(SKBUILD)
   # Where the library looks for LAPACK when it first needs it.

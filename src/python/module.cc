@@ -46,4 +46,5 @@ NB_MODULE(_core, module) {
   bind_dlpack(module, literal);
   bind_files(module);
   bind_executable(module);
+  bind_python_call(module);
 }

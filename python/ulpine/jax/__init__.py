@@ -1,0 +1,1 @@
+"""ulpine as a JAX back end. Select it with `JAX_PLATFORMS=ulpine`; nothing need be imported."""

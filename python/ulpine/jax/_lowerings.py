@@ -1,0 +1,115 @@
+"""How JAX's primitives become StableHLO for ulpine, where JAX's default would be wrong or absent.
+
+The defaults suit the rest: cumulative ops become reduce-window, threefry is unrolled, and
+functions such as asin and erf arrive whole.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ulpine.jax import _private
+
+# ulpine provides LAPACK under the names that JAX uses on a CPU.
+_LAPACK_PRIMITIVES = (
+    "cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr schur svd "
+    "triangular_solve tridiagonal tridiagonal_solve"
+).split()
+
+# Functions that JAX expands into many rounded steps, and the widest type that is evaluated in f64
+# and rounded once instead. erfc and erf_inv stay fast in f32, since gelu and normal() use them.
+_EXPANDED_FUNCTIONS = {
+    "bessel_i0e": 32,
+    "bessel_i1e": 32,
+    "digamma": 32,
+    "erf_inv": 16,
+    "erfc": 16,
+    "lgamma": 32,
+}
+
+_F32, _F64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def register(platform: str) -> None:
+    rules = {name: _private.cpu_rule(name) for name in _LAPACK_PRIMITIVES}
+    for name, bits in _EXPANDED_FUNCTIONS.items():
+        rules[name] = _widened(name, functools.partial(_f64_up_to, bits))
+    rules["integer_pow"] = _widened("integer_pow", _type_for_power)
+    rules["exp2"] = _for_real_types("exp2", _private.traced_rule(lambda x, **_: _exp2(x)))
+    rules["logistic"] = _for_real_types("logistic", lambda _, x, **__: [_private.emit_logistic(x)])
+    rules["scaled_matmul"] = _private.traced_rule(_scaled_matmul, multiple_results=True)
+    for name, rule in rules.items():
+        _private.set_rule(platform, name, rule)
+
+
+def _is_real_float(dtype: np.dtype[Any]) -> bool:
+    return bool(jnp.issubdtype(dtype, jnp.floating))
+
+
+def _for_real_types(primitive: str, rule: _private.Rule) -> _private.Rule:
+    default = _private.default_rule(primitive)
+
+    def choose(ctx: Any, x: Any, **params: Any) -> Sequence[Any]:
+        return (rule if _is_real_float(ctx.avals_in[0].dtype) else default)(ctx, x, **params)
+
+    return choose
+
+
+def _widened(primitive: str, choose_type: Callable[..., np.dtype[Any]]) -> _private.Rule:
+    """JAX's rule for a function of one float, run in a wider type and rounded once."""
+    default = _private.default_rule(primitive)
+
+    def rule(ctx: Any, x: Any, **params: Any) -> Sequence[Any]:
+        (aval,) = ctx.avals_in
+        wide = aval.update(dtype=choose_type(aval.dtype, **params))
+        if wide.dtype == aval.dtype:
+            return default(ctx, x, **params)
+        with jax.enable_x64(True):
+            wide_ctx = ctx.replace(avals_in=[wide], avals_out=[wide])
+            (result,) = default(wide_ctx, _private.emit_convert(x, wide.dtype), **params)
+        return [_private.emit_convert(result, aval.dtype)]
+
+    return _for_real_types(primitive, rule)
+
+
+def _f64_up_to(bits: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return _F64 if jnp.finfo(dtype).bits <= bits else dtype
+
+
+def _type_for_power(dtype: np.dtype[Any], *, y: int) -> np.dtype[Any]:
+    if -1 <= y <= 2:  # One rounding at most.
+        return dtype
+    format = jnp.finfo(dtype)
+    if format.bits >= 32:  # Each product adds half an ULP of error.
+        return dtype if 0 < y <= 4 else _F64
+    is_exact_in_f32 = 0 < y * (format.nmant + 1) <= 24
+    return _F32 if is_exact_in_f32 else _F64
+
+
+# StableHLO has no exp2, so it travels as a composite that ulpine reads as its own opcode.
+_exp2 = lax.composite(lambda x: lax.pow(lax.full_like(x, 2), x), name="ulpine.exp2")
+
+
+def _scaled_matmul(
+    lhs: jax.Array,
+    rhs: jax.Array,
+    lhs_scale: jax.Array,
+    rhs_scale: jax.Array,
+    *,
+    preferred_element_type: np.dtype[Any],
+) -> list[jax.Array]:
+    """[batch, m, k] times [batch, n, k], with a scale for each block along k."""
+    product = lax.scaled_dot(
+        lhs,
+        rhs,
+        lhs_scale=lhs_scale,
+        rhs_scale=rhs_scale,
+        dimension_numbers=(((2,), (2,)), ((0,), (0,))),
+        preferred_element_type=preferred_element_type,
+    )
+    return [product]

@@ -1,0 +1,109 @@
+"""Every use of JAX's private API. A new version of JAX should need changes only here."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jax._src import array, callback, checkify, debugging, dlpack, xla_bridge
+from jax._src.cudnn import scaled_matmul_stablehlo
+from jax._src.interpreters import mlir
+from jax._src.lax import lax, linalg, special
+from jax._src.lib.mlir import ir
+from jax._src.lib.mlir.dialects import hlo
+
+# Takes a lowering context and the operands as MLIR values, and returns the results as such.
+Rule = Callable[..., Sequence[Any]]
+HostCallback = Callable[..., Sequence[Any]]
+
+_PRIMITIVE_MODULES = (lax, special, linalg, debugging, checkify)
+
+
+def register_plugin(platform: str, library: Path, priority: int) -> None:
+    xla_bridge.register_plugin(platform, priority=priority, library_path=str(library))
+    # JAX would call the platform experimental, and give up altogether if it failed to start.
+    registration = xla_bridge._backend_factories[platform]
+    registration.experimental = False
+    registration.fail_quietly = True
+    mlir._platforms_with_donation.append(platform)
+
+
+def _primitive(name: str) -> Any:
+    if name == "scaled_matmul":
+        return scaled_matmul_stablehlo._scaled_matmul_p
+    for module in _PRIMITIVE_MODULES:
+        if hasattr(module, f"{name}_p"):
+            return getattr(module, f"{name}_p")
+    raise LookupError(f"JAX has no primitive {name}")
+
+
+def set_rule(platform: str, primitive: str, rule: Rule) -> None:
+    mlir.register_lowering(_primitive(primitive), rule, platform=platform)
+
+
+def default_rule(primitive: str) -> Rule:
+    return mlir._lowerings[_primitive(primitive)].rule
+
+
+def cpu_rule(primitive: str) -> Rule:
+    return mlir._platform_specific_lowerings["cpu"][_primitive(primitive)].rule
+
+
+def traced_rule(function: Callable[..., Any], *, multiple_results: bool = False) -> Rule:
+    """A rule that lowers what `function` does to JAX arrays."""
+    return mlir.lower_fun(function, multiple_results=multiple_results)
+
+
+def emit_logistic(value: Any) -> Any:
+    return hlo.logistic(value)
+
+
+def emit_convert(value: Any, dtype: np.dtype[Any]) -> Any:
+    result_type = ir.RankedTensorType.get(value.type.shape, mlir.dtype_to_ir_type(dtype))
+    return hlo.convert(result_type, value)
+
+
+def route_callbacks(platform: str, target: str, name_callback: Callable[[HostCallback], str]) -> None:
+    """Lowers each Python callback to a custom-call of `target`, configured with its name.
+
+    The callback takes and returns arrays, after a token if it is ordered. The compiled program
+    keeps it alive.
+    """
+    emit = callback.emit_python_callback
+
+    def emit_for_any_platform(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        module = ctx.module_context
+        if tuple(module.platforms) != (platform,):
+            return emit(ctx, *args, **kwargs)
+        # JAX knows only its own platforms. Its call for the CPU needs just a new target.
+        on_cpu = module.replace(platforms=("cpu",), backend=None)
+        emitted = emit(dataclasses.replace(ctx, module_context=on_cpu), *args, **kwargs)
+        attributes = _last_custom_call().attributes
+        attributes["call_target_name"] = ir.StringAttr.get(target)
+        name = name_callback(module.host_callbacks[-1])
+        attributes["mhlo.backend_config"] = ir.DictAttr.get({"name": ir.StringAttr.get(name)})
+        return emitted
+
+    callback.emit_python_callback = emit_for_any_platform
+
+
+def _last_custom_call() -> Any:
+    operations = ir.InsertionPoint.current.block.operations
+    return next(op for op in reversed(operations) if isinstance(op, hlo.CustomCallOp))
+
+
+def import_host_dlpack_to(platform: str) -> None:
+    dlpack._DL_DEVICE_TO_PLATFORM[dlpack.DLDeviceType.kDLCPU] = platform
+
+
+def override_array_method(platform: str, name: str, method: Callable[..., Any]) -> None:
+    """Replaces a method of the arrays that live on one device of `platform`."""
+    original = getattr(array.ArrayImpl, name)
+
+    def dispatch(self: Any, **options: Any) -> Any:
+        first, *others = self.sharding.device_set
+        is_ours = first.platform == platform and not others
+        return (method if is_ours else original)(self, **options)
+
+    setattr(array.ArrayImpl, name, dispatch)

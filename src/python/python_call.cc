@@ -1,0 +1,58 @@
+// Custom-calls that a Python function serves.
+#include <nanobind/stl/string.h>
+
+#include <cstring>
+
+#include "arguments.h"
+#include "bindings.h"
+#include "numpy.h"
+#include "ulpine/host/host_call.h"
+
+namespace ulpine::python {
+namespace {
+
+void store_returned_value(nb::handle value, const Literal& result) {
+  if (!result.shape().is_array()) return;
+  const Literal returned = as_literal(value).row_major();
+  if (returned.shape() != result.shape()) {
+    throw InvalidInput("a callback returned {} in place of {}", returned.shape(), result.shape());
+  }
+  if (result.size() != 0) std::memcpy(result.data(), returned.data(), result.nbytes());
+}
+
+void call_python(nb::handle function, const std::string& config, std::span<const Literal> operands,
+                 std::span<const Literal> results) {
+  const nb::gil_scoped_acquire python_lock;
+  try {
+    // Copies, because the function may keep them after the program has reused their memory.
+    nb::list arrays;
+    for (const Literal& operand : operands) {
+      arrays.append(operand.shape().is_array() ? to_numpy(operand.clone()) : nb::none());
+    }
+    const nb::tuple values(function(config, arrays));
+    if (values.size() != results.size()) {
+      throw InvalidInput("a callback returned {} values in place of {}", values.size(),
+                         results.size());
+    }
+    for (size_t i = 0; i < results.size(); ++i) store_returned_value(values[i], results[i]);
+  } catch (const nb::python_error& error) {
+    throw Error("a callback failed: {}", error.what());
+  }
+}
+
+}  // namespace
+
+void bind_python_call(nb::module_& module) {
+  module.def("_register_python_call", [](const std::string& target, nb::callable callable) {
+    // The registry outlives the interpreter, so it must never drop this reference.
+    const nb::handle function = callable.release();
+    register_custom_call(target, [function](const Instruction& op) -> HostFunction {
+      const std::string* config = op.annotations.find("backend_config");
+      return [function, config = config ? *config : ""](auto operands, auto results) {
+        call_python(function, config, operands, results);
+      };
+    });
+  });
+}
+
+}  // namespace ulpine::python
