@@ -64,7 +64,9 @@ def emit_convert(value: Any, dtype: np.dtype[Any]) -> Any:
     return hlo.convert(result_type, value)
 
 
-def route_callbacks(platform: str, target: str, name_callback: Callable[[HostCallback], str]) -> None:
+def route_callbacks(
+    platform: str, target: str, name_callback: Callable[[HostCallback], str]
+) -> None:
     """Lowers each Python callback to a custom-call of `target`, configured with its name.
 
     The callback takes and returns arrays, after a token if it is ordered. The compiled program

@@ -28,23 +28,6 @@ bool is_plain_layout(const Shape& shape) {
   return std::ranges::all_of(shape.elements(), is_plain_layout);
 }
 
-bool is_placement_hint(const Instruction& op) {
-  constexpr std::string_view kHints[] = {"Sharding",
-                                         "SPMDFullToShardShape",
-                                         "SPMDShardToFullShape",
-                                         "xla.sdy.FuncResultSharding",
-                                         "xla.sdy.GlobalToLocalShape",
-                                         "xla.sdy.LocalToGlobalShape",
-                                         "xla.sdy.PropagationBarrier",
-                                         "xla.sdy.ShardingGroup",
-                                         "LayoutConstraint",
-                                         "annotate_device_placement",
-                                         "MoveToHost",
-                                         "MoveToDevice"};
-  return op.is(Op::custom_call) &&
-         std::ranges::count(kHints, op.attrs<CustomCallAttrs>().target) > 0;
-}
-
 // The operands of `op` as a value of its shape, or null if they do not make one.
 Instruction* pass_operands_through(Builder& b, const Instruction& op) {
   if (op.operands.size() == 1 && op.operand(0)->shape == op.shape) return op.operand(0);
@@ -138,6 +121,23 @@ Instruction* avoid_empty_operand(Builder& b, const Instruction& op) {
 }
 
 }  // namespace
+
+bool is_placement_hint(const Instruction& op) {
+  constexpr std::string_view kHints[] = {"Sharding",
+                                         "SPMDFullToShardShape",
+                                         "SPMDShardToFullShape",
+                                         "xla.sdy.FuncResultSharding",
+                                         "xla.sdy.GlobalToLocalShape",
+                                         "xla.sdy.LocalToGlobalShape",
+                                         "xla.sdy.PropagationBarrier",
+                                         "xla.sdy.ShardingGroup",
+                                         "LayoutConstraint",
+                                         "annotate_device_placement",
+                                         "MoveToHost",
+                                         "MoveToDevice"};
+  return op.is(Op::custom_call) &&
+         std::ranges::count(kHints, op.attrs<CustomCallAttrs>().target) > 0;
+}
 
 bool normalize_layouts(Module& module) {
   bool changed = rewrite(module, expand_bitcast);

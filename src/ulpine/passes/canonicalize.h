@@ -5,6 +5,9 @@
 
 namespace ulpine {
 
+// Whether it is a custom-call that says where values live, and on one device passes them through.
+bool is_placement_hint(const Instruction& op);
+
 // Spells each bitcast as transposes and a reshape, then makes every layout row-major. It also drops
 // control edges: side effects run in list order, which no pass changes. It must run before any pass
 // that could hand a bitcast an operand with another layout.

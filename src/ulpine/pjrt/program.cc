@@ -1,6 +1,7 @@
 #include "ulpine/pjrt/program.h"
 
 #include "ulpine/hlo/rewrite.h"
+#include "ulpine/passes/canonicalize.h"
 #include "ulpine/pjrt/cost.h"
 #include "ulpine/support/flags.h"
 #include "ulpine/support/float_mode.h"
@@ -8,18 +9,10 @@
 namespace ulpine::pjrt {
 namespace {
 
-// Custom-calls that say where a value lives, and pass it through unchanged on one device.
-bool is_placement_marker(const Instruction& op) {
-  if (!op.is(Op::custom_call)) return false;
-  const std::string& target = op.attrs<CustomCallAttrs>().target;
-  return target == "Sharding" || target == "SPMDFullToShardShape" ||
-         target == "SPMDShardToFullShape" || target.starts_with("xla.sdy.") ||
-         target == "annotate_device_placement" || target == "LayoutConstraint";
-}
-
-void remove_placement_markers(Module& module) {
+// On one device they say nothing, and the evaluator does not know them.
+void remove_placement_hints(Module& module) {
   rewrite(module, [](Builder& builder, Instruction& op) -> Instruction* {
-    if (!is_placement_marker(op)) return nullptr;
+    if (!is_placement_hint(op)) return nullptr;
     return op.shape.is_tuple() ? builder.tuple(op.operands) : op.operand(0);
   });
 }
@@ -68,7 +61,7 @@ Program::Program(const Client& client, std::string bytecode, std::string options
   for (int64_t i = 0; i < std::ssize(imported.parameters); ++i) {
     if (imported.parameters[i].donated) donated_.push_back(i);
   }
-  remove_placement_markers(*imported.module);
+  remove_placement_hints(*imported.module);
   executable_ = compile(std::move(imported.module), {.backend = flags().backend});
 }
 

@@ -46,6 +46,7 @@ class Program {
   const Assignment& assignment() const { return assignment_; }
   const Ports& parameters() const { return parameters_; }
   const Ports& results() const { return results_; }
+  int64_t temporary_bytes() const { return executable_->temporary_bytes(); }
   const Dims& donated() const { return donated_; }
 
   // Estimates of the work of one run, under XLA's names.

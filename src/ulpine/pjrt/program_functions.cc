@@ -66,7 +66,8 @@ MemoryStats memory_stats(const Program& program) {
   const MemoryUse use = {
       .arguments = total_bytes(program.parameters().shapes),
       .results = total_bytes(program.results().shapes),
-      .aliased = total_bytes(pick(program.parameters().shapes, program.donated()))};
+      .aliased = total_bytes(pick(program.parameters().shapes, program.donated())),
+      .temporaries = program.temporary_bytes()};
   const int64_t total = use.arguments + use.results + use.temporaries - use.aliased;
   return {.device = use, .peak = total, .total = total};
 }

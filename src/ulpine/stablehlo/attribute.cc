@@ -16,6 +16,7 @@ enum class Attribute::Kind : uint8_t {
   string,
   tensor,
   type,
+  symbol,
   call_site,
   file_position,
   file_range,
@@ -137,10 +138,10 @@ Attribute::Kind Attribute::kind() const {
       unknown, array, boolean, enumerator, enumerator, enumerator, dictionary, enumerator, real,
       integer, unknown, enumerator, enumerator, enumerator, string, tensor, enumerator, type};
   static constexpr std::pair<uint64_t, Kind> kBuiltin[] = {
-      {0, array}, {1, dictionary}, {2, string}, {10, call_site}, {11, file_position},
+      {0, array}, {1, dictionary}, {2, string}, {4, symbol}, {10, call_site}, {11, file_position},
       {14, named_location}, {22, file_range}};
   // clang-format on
-  if (encoded_.dialect == Dialect::other) return unknown;
+  if (encoded_.dialect != Dialect::vhlo && encoded_.dialect != Dialect::builtin) return unknown;
   const uint64_t code = Cursor(encoded_.bytes).number();
   if (encoded_.dialect == Dialect::vhlo) return code < std::size(kVhlo) ? kVhlo[code] : unknown;
   for (const auto& [builtin_code, kind] : kBuiltin) {
@@ -168,14 +169,41 @@ double Attribute::real() const {
 }
 
 std::string_view Attribute::string() const {
-  return entry_at(tables_->strings, fields(Kind::string).number());
+  Cursor cursor = fields(Kind::string);
+  return next_string(cursor);
 }
 
 std::vector<Attribute> Attribute::elements() const {
   Cursor cursor = fields(Kind::array);
+  return children(cursor);
+}
+
+bool Attribute::is_symbol() const { return kind() == Kind::symbol; }
+
+std::string_view Attribute::symbol() const {
+  return sibling(fields(Kind::symbol).number()).string();
+}
+
+uint64_t Attribute::shardy_code() const {
+  if (encoded_.dialect != Dialect::shardy) throw InvalidInput("an attribute is not Shardy's");
+  return Cursor(encoded_.bytes).number();
+}
+
+Cursor Attribute::shardy_fields(uint64_t expected_code) const {
+  if (shardy_code() != expected_code) {
+    throw Unsupported("Shardy's attribute number {} is not supported here", shardy_code());
+  }
+  return fields(Kind::unknown);
+}
+
+std::vector<Attribute> Attribute::children(Cursor& cursor) const {
   std::vector<Attribute> result;
   for (uint64_t left = cursor.count(); left > 0; --left) result.push_back(child(cursor));
   return result;
+}
+
+std::string_view Attribute::next_string(Cursor& cursor) const {
+  return entry_at(tables_->strings, cursor.number());
 }
 
 std::vector<std::pair<std::string_view, Attribute>> Attribute::entries() const {
@@ -265,6 +293,7 @@ std::string Attribute::text(int depth) const {
                          fmt::join(integers(), ", "));
     case Kind::type:
       return mlir_type_name(decode_shape(*tables_, fields(Kind::type).number()).type());
+    case Kind::symbol: return fmt::format("@{}", symbol());
     case Kind::call_site:
     case Kind::file_position:
     case Kind::file_range:

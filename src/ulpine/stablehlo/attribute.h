@@ -13,8 +13,8 @@
 
 namespace ulpine::stablehlo {
 
-// Only VHLO, the versioned form of StableHLO, and MLIR's builtin dialect can be decoded.
-enum class Dialect : uint8_t { vhlo, builtin, other };
+// VHLO is the versioned form of StableHLO.
+enum class Dialect : uint8_t { vhlo, builtin, shardy, other };
 
 struct Encoded {
   Dialect dialect;
@@ -64,12 +64,23 @@ class Attribute {
   // As XLA spells it in HLO text: `{uplo = 76 : ui8, name = "x"}`.
   std::string text(int depth = 0) const;
 
+  // Of a reference to a symbol, such as a mesh.
+  bool is_symbol() const;
+  std::string_view symbol() const;
+
+  // Shardy's attributes are a code and then fields, which these read.
+  uint64_t shardy_code() const;
+  Cursor shardy_fields(uint64_t expected_code) const;
+  Attribute sibling(uint64_t index) const { return {*tables_, index}; }
+  Attribute child(Cursor& cursor) const { return sibling(cursor.number()); }
+  std::vector<Attribute> children(Cursor& cursor) const;
+  std::string_view next_string(Cursor& cursor) const;
+
  private:
   enum class Kind : uint8_t;
 
   Kind kind() const;
   Cursor fields(Kind expected) const;
-  Attribute child(Cursor& cursor) const { return {*tables_, cursor.number()}; }
 
   const Tables* tables_;
   Encoded encoded_;

@@ -123,6 +123,7 @@ class BytecodeReader {
       const std::string_view name = entry_at(dialects_, sizes.number());
       const Dialect dialect = name == "vhlo"      ? Dialect::vhlo
                               : name == "builtin" ? Dialect::builtin
+                              : name == "sdy"     ? Dialect::shardy
                                                   : Dialect::other;
       for (uint64_t left = sizes.count(); left > 0; --left) {
         const auto [size, is_binary] = sizes.flagged();

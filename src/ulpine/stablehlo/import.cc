@@ -5,9 +5,11 @@
 
 #include <fmt/ranges.h>
 
+#include <numeric>
 #include <set>
 #include <unordered_map>
 
+#include "ulpine/stablehlo/annotator.h"
 #include "ulpine/stablehlo/ops.h"
 
 namespace ulpine::stablehlo {
@@ -24,48 +26,39 @@ struct FunctionProperties {
   std::array<Attribute, 4> all;
 };
 
-// Keeps what a partitioner needs, in the spelling of HLO text.
-void copy_annotations(const std::optional<Attribute>& dictionary, Annotations& annotations) {
-  if (!dictionary) return;
-  for (const auto& [name, value] : dictionary->entries()) {
-    if (name == "mhlo.sharding") annotations.set("sharding", std::string(value.string()));
-    if (name != "mhlo.frontend_attributes") continue;
-    std::vector<std::string> entries;
-    for (const auto& [key, text] : value.entries()) {
-      entries.push_back(fmt::format("{}={}", key, text.text()));
-    }
-    annotations.set("frontend_attributes", fmt::format("{{{}}}", fmt::join(entries, ",")));
-  }
-}
-
-std::vector<Port> make_ports(const std::vector<Shape>& shapes, const Attribute& dictionaries) {
-  const std::vector<Attribute> attributes = dictionaries.elements();
-  std::vector<Port> ports;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    Port& port = ports.emplace_back(Port{.shape = shapes[i]});
-    if (i >= attributes.size()) continue;
-    if (const auto kind = attributes[i].find("mhlo.memory_kind")) port.memory_kind = kind->string();
-    port.donated =
-        attributes[i].find("tf.aliasing_output") || attributes[i].find("jax.buffer_donor");
-    copy_annotations(attributes[i], port.annotations);
-  }
-  return ports;
-}
-
-std::vector<Shape> shapes_of(const Instructions& values) {
-  std::vector<Shape> shapes;
-  for (const Instruction* value : values) shapes.push_back(value->shape);
-  return shapes;
-}
-
 Instruction* tuple_unless_single(Builder& builder, const Instructions& values) {
   return values.size() == 1 ? values[0] : builder.tuple(values);
 }
 
+std::vector<ValueId> values_from(ValueId first, size_t count) {
+  std::vector<ValueId> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
 std::vector<ValueId> arguments_of(const Region& region) {
-  std::vector<ValueId> arguments(region.argument_count);
-  for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = region.first_value + i;
-  return arguments;
+  return values_from(region.first_value, region.argument_count);
+}
+
+// Writes what the ports say into the module, as HLO text would have it.
+void annotate_parameters(Imported& imported) {
+  std::vector<std::string> aliases, donors;
+  for (size_t i = 0; i < imported.parameters.size(); ++i) {
+    const Port& port = imported.parameters[i];
+    imported.module->entry->parameters()[i]->annotations = port.annotations;
+    if (port.reused_by) {
+      const std::string path = imported.results.size() == 1 ? "" : std::to_string(*port.reused_by);
+      aliases.push_back(fmt::format("{{{}}}: ({}, {{}}, may-alias)", path, i));
+    } else if (port.donated) {
+      donors.push_back(fmt::format("({}, {{}})", i));
+    }
+  }
+  const auto set = [&](std::string_view name, const std::vector<std::string>& entries) {
+    if (entries.empty()) return;
+    imported.module->annotations.set(name, fmt::format("{{ {} }}", fmt::join(entries, ", ")));
+  };
+  set("input_output_alias", aliases);
+  set("buffer_donor", donors);
 }
 
 class Importer {
@@ -77,17 +70,19 @@ class Importer {
     const Operation& top = entry_at(bytecode_.top.operations, 0);
     for (const Operation& op : entry_at(top.regions, 0).operations) {
       if (op.name == "func") functions_[FunctionProperties(op).name()].op = &op;
+      if (op.name == "mesh") annotator_.add_mesh(op);
     }
     module_->name = name_of_module(top);
-    copy_annotations(top.extras, module_->annotations);
+    annotator_.annotate(top.extras, module_->annotations);
     module_->entry = function("main");
     const FunctionProperties main(*functions_["main"].op);
+    const Region& body = functions_["main"].op->regions[0];
     Imported result = {
-        .parameters =
-            make_ports(shapes_of(module_->entry->parameters()), main.parameter_attributes()),
-        .results = make_ports(result_shapes(*functions_["main"].op), main.result_attributes())};
-    describe_parameters(result.parameters);
+        .parameters = make_ports(declared_shapes(arguments_of(body)), main.parameter_attributes()),
+        .results =
+            make_ports(declared_shapes(body.operations.back().operands), main.result_attributes())};
     result.module = std::move(module_);
+    annotate_parameters(result);
     return result;
   }
 
@@ -117,22 +112,27 @@ class Importer {
     return has_name ? std::string(Attribute(bytecode_.tables, name).string()) : "main";
   }
 
-  std::vector<Shape> result_shapes(const Operation& function) const {
+  std::vector<Shape> declared_shapes(const std::vector<ValueId>& values) const {
     std::vector<Shape> shapes;
-    for (const ValueId value : function.regions[0].operations.back().operands) {
-      shapes.push_back(bytecode_.shape_of(value));
-    }
+    for (const ValueId value : values) shapes.push_back(bytecode_.shape_of(value));
     return shapes;
   }
 
-  void describe_parameters(const std::vector<Port>& ports) {
-    std::vector<std::string> donors;
-    for (size_t i = 0; i < ports.size(); ++i) {
-      module_->entry->parameters()[i]->annotations = ports[i].annotations;
-      if (ports[i].donated) donors.push_back(fmt::format("({}, {{}})", i));
+  std::vector<Port> make_ports(const std::vector<Shape>& shapes,
+                               const Attribute& dictionaries) const {
+    const std::vector<Attribute> attributes = dictionaries.elements();
+    std::vector<Port> ports(shapes.size());
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      ports[i].shape = shapes[i];
+      if (i >= attributes.size()) continue;
+      const Attribute& given = attributes[i];
+      if (const auto kind = given.find("mhlo.memory_kind")) ports[i].memory_kind = kind->string();
+      if (const auto result = given.find("tf.aliasing_output"))
+        ports[i].reused_by = result->integer();
+      ports[i].donated = ports[i].reused_by || given.find("jax.buffer_donor");
+      annotator_.annotate(given, ports[i].annotations);
     }
-    if (donors.empty()) return;
-    module_->annotations.set("buffer_donor", fmt::format("{{ {} }}", fmt::join(donors, ", ")));
+    return ports;
   }
 
   Computation* function(std::string_view name) {
@@ -150,9 +150,14 @@ class Importer {
 
   // A region that captures only constants, with a parameter for each argument.
   Computation* closed_region(const Region& region, std::string_view name) {
+    return closed_region(region, name, declared_shapes(arguments_of(region)));
+  }
+
+  Computation* closed_region(const Region& region, std::string_view name,
+                             const std::vector<Shape>& shapes) {
     Body body(module_->add_computation(std::string(name)));
-    for (const ValueId argument : arguments_of(region)) {
-      body.values[argument] = body.builder.parameter(bytecode_.shape_of(argument));
+    for (size_t i = 0; i < region.argument_count; ++i) {
+      body.values[region.first_value + i] = body.builder.parameter(entry_at(shapes, i));
     }
     return body.finish(tuple_unless_single(body.builder, translate_region(body, region)));
   }
@@ -208,22 +213,42 @@ class Importer {
         continue;
       }
       body.origin.location = location_of(op);
-      Instruction* result = translate(body, op);
-      copy_annotations(op.extras, result->annotations);
-      // The result of a loop is a tuple even if it has one value.
-      const bool is_single = op.result_count == 1 && op.name != "while";
+      const Instructions results =
+          op.dialect == "vhlo" ? translate_results(body, op) : translate_foreign(body, op);
       for (size_t i = 0; i < op.result_count; ++i) {
-        body.values[op.first_result + i] =
-            is_single ? result : body.builder.get_tuple_element(result, i);
+        body.values[op.first_result + i] = entry_at(results, i);
       }
     }
     throw InvalidInput("a function or region does not end in a return");
   }
 
-  Instruction* translate(Body& body, const Operation& op) {
-    if (op.dialect != "vhlo") {
-      throw Unsupported(body.origin.location, "the op {}.{} is not supported", op.dialect, op.name);
+  Instructions translate_results(Body& body, const Operation& op) {
+    Instruction* result = translate(body, op);
+    annotator_.annotate(op.extras, result->annotations);
+    // The state of a loop is a tuple even if it has one value.
+    if (op.result_count == 1 && op.name != "while") return {result};
+    Instructions results;
+    for (size_t i = 0; i < op.result_count; ++i) {
+      results.push_back(body.builder.get_tuple_element(result, i));
     }
+    return results;
+  }
+
+  // Shardy's ops, and the casts between its types and VHLO's.
+  Instructions translate_foreign(Body& body, const Operation& op) {
+    Instructions operands = look_up(body, op.operands);
+    if (op.name == "unrealized_conversion_cast") return operands;
+    if (op.dialect != "sdy")
+      throw Unsupported("the op {}.{} is not supported", op.dialect, op.name);
+    if (op.name != "manual_computation") {
+      return {annotator_.translate_constraint(body.builder, op, entry_at(operands, 0))};
+    }
+    return annotator_.translate_manual(body.builder, op, operands, [&](const auto& shapes) {
+      return closed_region(entry_at(op.regions, 0), "shard_map", shapes);
+    });
+  }
+
+  Instruction* translate(Body& body, const Operation& op) {
     if (op.name == "while") return translate_while(body, op);
     Translation it = {body.builder, op, result_shape(op), look_up(body, op.operands)};
     if (op.name == "if" || op.name == "case") return translate_branches(body, it);
@@ -277,11 +302,7 @@ class Importer {
 
   Shape result_shape(const Operation& op) const {
     if (op.result_count == 1) return bytecode_.shape_of(op.first_result);
-    std::vector<Shape> shapes;
-    for (size_t i = 0; i < op.result_count; ++i) {
-      shapes.push_back(bytecode_.shape_of(op.first_result + i));
-    }
-    return Shape::tuple(std::move(shapes));
+    return Shape::tuple(declared_shapes(values_from(op.first_result, op.result_count)));
   }
 
   Location location_of(const Operation& op) {
@@ -293,6 +314,7 @@ class Importer {
   }
 
   const Bytecode& bytecode_;
+  Annotator annotator_;
   std::unique_ptr<Module> module_ = std::make_unique<Module>();
   std::unordered_map<std::string_view, Function> functions_;
   std::vector<const Operation*> constants_;  // By value; null for the other values.

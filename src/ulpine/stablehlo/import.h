@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,15 +15,16 @@
 
 namespace ulpine::stablehlo {
 
-// The version that is read. It is the last in which Shardy's ops arrive as custom-calls.
-inline constexpr std::array<int64_t, 3> kVersion = {1, 10, 0};
+// The version that is read. Clients write their programs in it, whichever they use themselves.
+inline constexpr std::array<int64_t, 3> kVersion = {1, 13, 0};
 
 // A parameter or a result of the main function.
 struct Port {
   Shape shape;
   std::string memory_kind;  // Empty if none is given.
   bool donated = false;
-  Annotations annotations;  // sharding and frontend_attributes, as in HLO text.
+  std::optional<int64_t> reused_by;  // The result that should take a donated parameter's memory.
+  Annotations annotations;           // sharding and frontend_attributes, as in HLO text.
 };
 
 struct Imported {
