@@ -82,6 +82,14 @@ Literal from_packed(nb::handle data, nb::handle type, Dims dims) {
   return to_literal(as_strided(bytes.row_major().reinterpret(shape)));
 }
 
+nb::tuple pickled_state(const Literal& self) {
+  return nb::make_tuple(packed_bytes(self), self.type(), dims_tuple(self));
+}
+
+void restore_state(Literal& self, const nb::tuple& state) {
+  new (&self) Literal(from_packed(state[0], state[1], nb::cast<Dims>(state[2])));
+}
+
 std::string literal_repr(const Literal& self) {
   const nb::str values(nb::module_::import_("numpy").attr("array2string")(
       to_numpy(self), "separator"_a = ", ", "prefix"_a = "Literal("));
@@ -119,10 +127,8 @@ nb::class_<Literal> bind_literal(nb::module_& module) {
       .def("__float__", [](const Literal& self) { return nb::float_(only_element(self)); })
       .def("__len__", literal_length)
       .def("__repr__", literal_repr)
-      .def("__reduce__", [](const Literal& self) {
-        return nb::make_tuple(nb::module_::import_("ulpine._core").attr("from_packed"),
-                              nb::make_tuple(packed_bytes(self), self.type(), dims_tuple(self)));
-      });
+      .def("__getstate__", pickled_state)
+      .def("__setstate__", restore_state);
 
   module.def("asliteral", as_literal, "array"_a.none(),
              "A literal of a NumPy array or DLPack producer, sharing its memory if it can.");

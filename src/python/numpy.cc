@@ -135,8 +135,9 @@ Literal from_numpy(nb::handle object) {
   PyArrayObject* array = as_array_object(held);
   const std::optional<ElementType> type = find_descriptor_type(PyArray_DESCR(array));
   if (!type) {
+    const nb::handle dtype(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
     throw InvalidInput("cannot make a literal from a {} whose dtype is {}",
-                       nb::inst_name(object).c_str(), nb::str(held.attr("dtype")).c_str());
+                       nb::inst_name(object).c_str(), nb::str(dtype).c_str());
   }
   if (!steps_by_elements(array)) return from_numpy(held.attr("copy")());
   const int rank = PyArray_NDIM(array);

@@ -19,6 +19,8 @@ def every_value(type):
 def expected_convert(values, target):
     # float32 holds every source exactly, so ml_dtypes rounds once.
     wide = values.astype(np.float32)
+    if target == "f8e8m0fnu":  # XLA rounds all of the first binade up; ml_dtypes 0.7 does not.
+        wide = np.where((wide > 2.0**-127) & (wide < 2.0**-126), np.float32(2.0**-126), wide)
     if target.kind != "integer":
         return wide.astype(target.dtype)
     if "float" in values.dtype.name:

@@ -38,7 +38,7 @@ def test_every_type_crosses_to_ulpine_itself(type):
             assert_same(received, literal)
 
 
-@pytest.mark.parametrize("type", filter(is_in_numpy, ulpine.named_types()), ids=str)
+@pytest.mark.parametrize("type", list(filter(is_in_numpy, ulpine.named_types())), ids=str)
 def test_numpy_shares_memory_both_ways(type):
     array = GRID.astype(type.dtype).T
     back = np.from_dlpack(ulpine.from_dlpack(array, copy=False))

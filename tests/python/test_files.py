@@ -20,7 +20,7 @@ def contents(array):
 @pytest.mark.parametrize("type", ulpine.named_types(), ids=str)
 def test_npy_files_cross_with_numpy(type, tmp_path):
     path = tmp_path / "a.npy"
-    grid = GRID.astype(type.dtype)
+    grid = GRID.astype(np.int8).astype(type.dtype)
     for array in [grid, grid.T, grid[0, 0], grid[0, 0, 0, ...], grid[:0]]:
         np.save(path, array)
         assert contents(ulpine.load_npy(path, type)) == contents(array)

@@ -1,5 +1,6 @@
 """Declared formats, against gfloat and MPFR."""
 
+import functools
 import pickle
 
 import gfloat
@@ -47,10 +48,26 @@ def random_formats(count, seed, schemes=("ieee", "fn", "fnuz", "none", "p3109"))
     return list(formats)
 
 
+class FormatInfo(gfloat.FormatInfo):
+    """Mends two traits that gfloat derives wrongly for unusual formats."""
+
+    @property
+    def has_zero(self):
+        return self.has_subnormals
+
+    @functools.cached_property
+    def max(self):
+        top = 2 ** (self.k - self.is_signed) - 1
+        codes = np.array([top, top - 1, top - 2, top - 2 ** (self.precision - 1)]).clip(0)
+        values = gfloat.decode_ndarray(self, codes)
+        return values[np.isfinite(values)].max()
+
+
+@functools.cache
 def gfloat_info(format):
     high_nans = {"ieee": 2**format.mantissa_bits - 1, "fn": 1, "p3109": int(not format.signed)}
     finite = format.specials not in ("ieee", "p3109")
-    return gfloat.FormatInfo(
+    return FormatInfo(
         format.name,
         format.bits,
         format.mantissa_bits + 1,
@@ -81,6 +98,7 @@ def hard_inputs(format):
     midpoints = values + np.ldexp(0.5, binades - format.mantissa_bits)
     near = [np.nextafter(x, toward) for x in (values, midpoints) for toward in (0, np.inf)]
     inputs = np.concatenate([values, midpoints, *near, [1e-300, 1e300, np.inf]])
+    inputs = inputs[inputs != 5e-324]  # It underflows inside gfloat.
     if not format.has_zero:  # Neither oracle has a least magnitude.
         inputs = inputs[inputs >= format.min_positive]
     return np.concatenate([inputs, -inputs]) if format.signed else inputs
@@ -154,7 +172,7 @@ def test_ieee_formats_round_as_in_mpfr():
         if not (format.signed and format.has_zero and format.exponent_bits > 1):
             continue
         integers = rng.integers(-(2**63), 2**63, 50) >> rng.integers(63, size=50)
-        for values in (hard_inputs(format), integers):
+        for values in (np.append(hard_inputs(format), [5e-324, -5e-324]), integers):
             for mode in MPFR_MODES:
                 got = ulpine.asliteral(values).astype(format, rounding=mode)
                 assert_same_bits(got, mpfr_round(format, values, mode), (format, mode))

@@ -16,7 +16,7 @@ GRID = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
 @pytest.mark.parametrize("type", ulpine.named_types(), ids=str)
 def test_every_type_crosses_with_numpy(type):
-    array = (GRID % 3).astype(type.dtype)
+    array = (GRID % 3).astype(np.int8).astype(type.dtype)
     dense = [array, array.T, array.transpose(1, 0, 2), array[1:], array[0, 0, 0, ...]]
     gapped = [array[:, ::-1], array[..., ::2], np.broadcast_to(array[0], (5, 3, 4)), array[:0]]
     for view, is_dense in [(view, True) for view in dense] + [(view, False) for view in gapped]:

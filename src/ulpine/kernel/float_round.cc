@@ -92,7 +92,7 @@ Value rounded_code(const Unpacked& value, ElementType type, RoundingMode mode, V
       mode == RoundingMode::nearest_even && type.precision() == 1 && !type.has_zero;
   Value upper =
       rounds_to_upper(at, ties_up ? RoundingMode::nearest_away : mode, value.negative, random);
-  // e8m0's first binade rounds up, as in ml_dtypes and XLA.
+  // e8m0's first binade rounds up, as in XLA.
   if (ties_up && type == F8E8M0FNU) upper = upper | (eq(at.lower, 0) & at.inexact);
   const Value code = select(upper, at.lower + 1, at.lower);
   return type.has_zero ? code : select(value.exponent < type.min_exponent(), 0, code);

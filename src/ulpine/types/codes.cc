@@ -95,7 +95,7 @@ uint64_t round_magnitude(ElementType type, const Exact& value, RoundingMode mode
   const int64_t field_below = binade + type.bias - 1;
   const uint64_t lower = (static_cast<uint64_t>(field_below) << type.mantissa_bits) + steps.whole;
   if (mode == RoundingMode::nearest_even && !type.has_zero && type.mantissa_bits == 0) {
-    // As in ml_dtypes and XLA, where e8m0's first binade is rounded as an f32 subnormal.
+    // As in XLA, where e8m0's first binade is rounded as an f32 subnormal.
     mode = type == F8E8M0FNU && lower == 0 && !value.negative ? RoundingMode::up
                                                               : RoundingMode::nearest_away;
   }
