@@ -1,6 +1,6 @@
 """A small XLA-compatible compiler in which every number format is first class."""
 
-from ulpine import jax
+from ulpine import jax, targets
 from ulpine._core import (
     ElementType,
     Executable,
@@ -9,6 +9,7 @@ from ulpine._core import (
     asliteral,
     cast_preserves_values,
     compile,
+    convert_element_type,
     float_format,
     from_codes,
     from_dlpack,
@@ -41,6 +42,7 @@ __all__ = [
     "asliteral",
     "cast_preserves_values",
     "compile",
+    "convert_element_type",
     "float_format",
     "from_codes",
     "from_dlpack",
@@ -52,4 +54,5 @@ __all__ = [
     "named_types",
     "save_npy",
     "save_safetensors",
+    "targets",
 ]

@@ -15,5 +15,6 @@ void bind_dlpack(nb::module_& module, nb::class_<Literal>& literal);
 void bind_files(nb::module_& module);
 void bind_executable(nb::module_& module);
 void bind_python_call(nb::module_& module);
+void bind_passes(nb::module_& module);
 
 }  // namespace ulpine::python

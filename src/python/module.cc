@@ -47,4 +47,5 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_executable(module);
   bind_python_call(module);
+  bind_passes(module);
 }

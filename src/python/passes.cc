@@ -1,0 +1,56 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "arguments.h"
+#include "bindings.h"
+#include "ulpine/hlo/text.h"
+#include "ulpine/passes/legalize.h"
+#include "ulpine/passes/type_converter.h"
+
+namespace ulpine::python {
+namespace {
+
+using namespace nb::literals;
+
+std::string convert_type_in_text(const std::string& text, nb::handle eliminate,
+                                 nb::handle replace) {
+  const ElementType from = as_element_type(eliminate), to = as_element_type(replace);
+  const nb::gil_scoped_release unlocked;
+  const std::unique_ptr<Module> module = parse_hlo(text);
+  convert_element_type(*module, from, to);
+  return to_string(*module);
+}
+
+std::string legalize_text(const std::string& text, const std::string& target) {
+  const std::unique_ptr<Module> module = parse_hlo(text);
+  legalize(*module, load_target(target));
+  return to_string(*module);
+}
+
+// The fields of each ulpine.targets.Finding, and all of them as a table.
+nb::tuple report_on_text(const std::string& text, const std::string& name_or_path) {
+  const Target target = load_target(name_or_path);
+  const std::vector<Finding> findings = report_legalization(*parse_hlo(text), target);
+  nb::list rows;
+  for (const Finding& finding : findings) {
+    const bool widened = finding.verdict.support == Support::widened;
+    rows.append(
+        nb::make_tuple(to_string(finding.op), nb::cast(finding.type, nb::rv_policy::copy),
+                       widened ? nb::cast(finding.wide_type, nb::rv_policy::copy) : nb::none(),
+                       finding.verdict.assumed, finding.count, finding.first_location.line));
+  }
+  return nb::make_tuple(rows, format_findings(findings, target));
+}
+
+}  // namespace
+
+void bind_passes(nb::module_& module) {
+  module.def("convert_element_type", convert_type_in_text, "text"_a, "eliminate"_a, "replace"_a,
+             "HLO text in which the ops on one type run in another, between converts.");
+  module.def("legalize", legalize_text, nb::call_guard<nb::gil_scoped_release>());
+  module.def("report_legalization", report_on_text);
+  module.def("builtin_target_names", builtin_target_names);
+}
+
+}  // namespace ulpine::python
