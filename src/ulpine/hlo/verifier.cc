@@ -58,10 +58,11 @@ void verify_parameters(const Computation& computation) {
   const Instructions& parameters = computation.parameters();
   for (const Instruction* op : computation.instructions()) {
     if (!op->is(Op::parameter)) continue;
-    if (op->index() >= std::ssize(parameters) || parameters[op->index()] != op) {
-      throw InvalidInput(op->location, "{} has two parameters numbered {}", computation.name,
-                         op->index());
-    }
+    const Instruction* listed =
+        op->index() < std::ssize(parameters) ? parameters[op->index()] : nullptr;
+    if (listed == op) continue;
+    throw InvalidInput((listed != nullptr ? listed : op)->location,
+                       "{} has two parameters numbered {}", computation.name, op->index());
   }
   if (const auto gap = std::ranges::find(parameters, nullptr); gap != parameters.end()) {
     throw InvalidInput(parameters.back()->location, "{} has no parameter {}", computation.name,
