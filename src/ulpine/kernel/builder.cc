@@ -219,6 +219,15 @@ void Builder::before_loop(Value counter, const Body& body) {
   }
 }
 
+void Builder::dry_run(const Body& body) {
+  const int64_t scratch_bytes = scratch_bytes_;
+  open_.push_back({.outermost = static_cast<int>(open_.size())});
+  body();
+  forget(open_.back());
+  open_.pop_back();
+  scratch_bytes_ = scratch_bytes;
+}
+
 void Builder::inline_kernel(const Kernel& kernel, std::span<const Value> buffers, Value begin,
                             Value end) {
   const Value memory = scratch(kernel.scratch_bytes);

@@ -71,6 +71,13 @@ class Builder {
   // Builds `body` ahead of the open loop whose counter is given.
   void before_loop(Value counter, const Body& body);
 
+  // Whether `value` is built inside the open loop whose counter is given.
+  bool is_inside(Value value, Value counter) const {
+    return depths_[value.id()] >= depths_[counter.id()];
+  }
+  // Builds `body` and throws it away, for a caller that counts what it would take.
+  void dry_run(const Body& body);
+
   // Builds the body of `kernel` here, on these pointers and units. Its loads become `changing`.
   void inline_kernel(const Kernel& kernel, std::span<const Value> buffers, Value begin, Value end);
 

@@ -1,0 +1,258 @@
+#include "ulpine/passes/fusion/stages.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ulpine/passes/fusion.h"
+#include "ulpine/passes/fusion/loop_nest.h"
+
+namespace ulpine {
+namespace {
+
+// LLVM's time grows faster than a block's length, and emitters recurse along operands.
+constexpr size_t kMaxStageSize = 384;
+
+// One way in which a stage reads a value.
+struct Use {
+  int stage;
+  // Stands for the map from the stage's position to the value's. Zero is the identity.
+  uint64_t path = 0;
+  bool repeated = false;  // Whether it reads each element several times.
+
+  auto operator<=>(const Use&) const = default;
+};
+
+// What is asked of a value by all that comes after it.
+struct Demand {
+  std::vector<Use> uses;
+  int first_reader = std::numeric_limits<int>::max();  // The first that needs it in memory.
+
+  bool in_memory() const { return first_reader != std::numeric_limits<int>::max(); }
+  void read_at(int position) { first_reader = std::min(first_reader, position); }
+};
+
+bool is_view(const Instruction& op) { return op.is(Op::reshape) || op.is(Op::bitcast_convert); }
+
+// Whether an op has a loop of its own, but hands each element on to further ops.
+bool takes_epilogue(const Instruction& op) {
+  return op.shape.is_array() &&
+         (op.is(Op::reduce) || op.is(Op::reduce_window) || is_contraction(op));
+}
+
+// Whether computing an op again for each use is as cheap as loading a stored copy.
+bool is_free(const Instruction& op) {
+  if (op.is(Op::convert)) return op.type().storage_bits() >= op.operand(0)->type().storage_bits();
+  if (op.is(Op::transpose)) return op.dims().back() == op.shape.rank() - 1;
+  return is_view(op) || op.is(Op::broadcast) || op.is(Op::iota) || op.is(Op::slice) ||
+         op.is(Op::dynamic_slice) || op.is(Op::reverse);
+}
+
+// The operand of a contraction that kernels load one scalar at a time, if it is worth storing in
+// the accumulator's type first.
+const Instruction* stored_factor(const Instruction& op, const LoopNest& nest) {
+  const bool tiny = product(nest.result) * product(nest.combined) <= 4096;
+  const bool few_rows = op.is(Op::dot) && nest.count(nest.rows) <= 2;
+  return tiny || few_rows ? nullptr : nest.reads[0].array;
+}
+
+// Whether `op` reads the elements of its operand at `position` more than once.
+bool repeats_operand(const Instruction& op, int64_t position) {
+  const int64_t size = op.operand(position)->shape.size();
+  if (is_contraction(op)) {
+    const LoopNest nest = loop_nest_of(op);
+    const bool vectors = op.operand(position) == nest.reads[1].array;
+    if (vectors && op.is(Op::dot)) return false;
+    return product(nest.result) * product(nest.combined) > size;
+  }
+  if (op.is(Op::reduce_window) && !is_scan(op)) {
+    const LoopNest nest = loop_nest_of(op);
+    return product(nest.result) * product(nest.combined) > size;
+  }
+  if (op.is(Op::gather) || op.is(Op::broadcast) || is_elementwise(op.op))
+    return op.shape.size() > size;
+  // These evaluate every operand at every position, and keep one.
+  if (op.is(Op::concatenate)) return !is_hero(op);
+  return op.is(Op::pad) && op.shape.size() > 2 * size;
+}
+
+// Walks from the root to the parameters, so that all uses of a value are known when it is reached.
+class StageFinder {
+ public:
+  explicit StageFinder(const Computation& computation)
+      : computation_(computation), demands_(computation.size()), updated_(computation.size()) {
+    for (const Instruction* op : computation.instructions()) {
+      for (int64_t i = 0; i < std::ssize(op->operands); ++i) {
+        if (updates_operand(*op, i)) updated_[op->operand(i)->id] = true;
+      }
+    }
+  }
+
+  std::vector<Cluster> run() {
+    demands_[computation_.root->id].read_at(static_cast<int>(computation_.size()));
+    for (int64_t id = computation_.size() - 1; id >= 0; --id) {
+      Demand demand = std::move(demands_[id]);
+      std::ranges::sort(demand.uses);
+      demand.uses.erase(std::ranges::unique(demand.uses).begin(), demand.uses.end());
+      visit(*computation_.instructions()[id], demand);
+    }
+    std::vector<Cluster> clusters;
+    for (Stage& stage : stages_) {
+      std::ranges::reverse(stage.members);
+      clusters.push_back(std::move(stage));
+    }
+    return clusters;
+  }
+
+ private:
+  struct Stage : Cluster {
+    const Instruction* hero = nullptr;
+  };
+
+  void visit(Instruction& op, const Demand& demand) {
+    if (op.is(Op::constant)) return copy_scalar(op, demand);
+    if (!is_fusible(op)) return leave_outside(op, op.id);
+    if (demand.uses.empty() && !demand.in_memory()) return;
+
+    const bool expression = can_be_expression(op, demand);
+    // These stay expressions for some users even when others need them stored.
+    const bool weightless = is_view(op) || op.is(Op::broadcast) || op.is(Op::iota);
+    if (expression && (weightless || !demand.in_memory())) {
+      include(op, demand.uses);
+      if (!demand.in_memory()) return;
+      return is_view(op) ? leave_outside(op, op.id) : start_stage(op);
+    }
+    if (is_view(op)) return leave_outside(op, op.id);
+    if (!join_first_user(op, demand)) start_stage(op);
+  }
+
+  void copy_scalar(Instruction& constant, const Demand& demand) {
+    if (constant.shape.is_array() && constant.shape.size() == 1) include(constant, demand.uses);
+  }
+
+  void leave_outside(const Instruction& op, int position) {
+    for (const Instruction* operand : op.operands) demands_[operand->id].read_at(position);
+  }
+
+  bool has_room(const Use& use) const { return stages_[use.stage].members.size() < kMaxStageSize; }
+
+  // A piece of an array is read where the program reads it, so that the array can then be updated
+  // in place.
+  bool must_not_wait(const Instruction& op) const {
+    return (op.is(Op::slice) || op.is(Op::dynamic_slice) || op.is(Op::gather)) &&
+           updated_[op.operand(0)->id];
+  }
+
+  bool can_be_expression(const Instruction& op, const Demand& demand) const {
+    const std::vector<Use>& uses = demand.uses;
+    if (uses.empty() || must_not_wait(op)) return false;
+    if (op.is(Op::broadcast) && op.operand(0)->is(Op::constant)) return true;
+    if (!std::ranges::all_of(uses, [&](const Use& use) { return has_room(use); })) return false;
+    if (is_hero(op)) return uses.size() == 1 && can_lead(op, uses[0]);
+    if (is_free(op)) return true;
+    if (uses.front().stage != uses.back().stage) return false;
+    if (op.shape.size() == 1) return true;  // It leaves the loops.
+    return uses.size() == 1 &&
+           (!uses[0].repeated || is_scale_of_weights(op, stages_[uses[0].stage]));
+  }
+
+  // Storing the scales of a dot's weights would add to the traffic that bounds it.
+  static bool is_scale_of_weights(const Instruction& op, const Stage& stage) {
+    if (stage.hero == nullptr || !stage.hero->is(Op::dot) || kind_of(op.op) != OpKind::elementwise)
+      return false;
+    const LoopNest nest = loop_nest_of(*stage.hero);
+    const int64_t size = op.shape.size();
+    return size > nest.reads[0].array->shape.size() &&
+           16 * size <= nest.reads[1].array->shape.size();
+  }
+
+  // Whether a hero can take over the loops of the stage that uses it. Tiles of a result overlap and
+  // start anywhere, which packed elements do not allow.
+  bool can_lead(const Instruction& hero, const Use& use) const {
+    const Stage& stage = stages_[use.stage];
+    const auto is_packed = [](const Instruction* result) { return result->type().is_sub_byte(); };
+    return takes_epilogue(hero) && use.path == 0 && stage.hero == nullptr &&
+           std::ranges::none_of(stage.results, is_packed);
+  }
+
+  // Makes `op` a further result of the first stage that uses it, if that runs over its positions.
+  bool join_first_user(Instruction& op, const Demand& demand) {
+    if (demand.uses.empty() || must_not_wait(op)) return false;
+    // Stages are numbered backwards.
+    const Use& first = demand.uses.back();
+    const auto in_stage = std::ranges::count(demand.uses, first.stage, &Use::stage);
+    Stage& stage = stages_[first.stage];
+    if (first.path != 0 || in_stage != 1 || !has_room(first) ||
+        demand.first_reader <= stage.place->id)
+      return false;
+    if (is_hero(op) ? !can_lead(op, first) : stage.hero != nullptr && op.type().is_sub_byte())
+      return false;
+    stage.results.push_back(&op);
+    include(op, {first});
+    return true;
+  }
+
+  void start_stage(Instruction& op) {
+    stages_.push_back({{.results = {&op}, .place = &op, .kind = std::string(kStageKind)}});
+    include(op, {{.stage = static_cast<int>(stages_.size()) - 1}});
+  }
+
+  // Computes `op` in each stage that uses it, and passes the uses on to its operands.
+  void include(Instruction& op, const std::vector<Use>& uses) {
+    for (const Use& use : uses) {
+      Stage& stage = stages_[use.stage];
+      if (stage.members.empty() || stage.members.back() != &op) stage.members.push_back(&op);
+      if (is_hero(op)) stage.hero = &op;
+    }
+    const Instruction* stored = is_contraction(op) ? stored_factor(op, loop_nest_of(op)) : nullptr;
+    for (int64_t i = 0; i < std::ssize(op.operands); ++i) {
+      const Instruction& operand = *op.operand(i);
+      Demand& demand = demands_[operand.id];
+      const bool repeats = repeats_operand(op, i);
+      const bool in_memory =
+          updates_operand(op, i) || (&operand == stored && !is_plain_piece(operand));
+      for (const Use& use : uses) {
+        if (in_memory) {
+          demand.read_at(stages_[use.stage].place->id);
+        } else {
+          demand.uses.push_back(
+              {use.stage, path_to(operand, op, use.path), use.repeated || repeats});
+        }
+      }
+    }
+  }
+
+  // Whether `op` only picks elements of an array that is in memory anyway.
+  static bool is_plain_piece(const Instruction& op) {
+    return is_free(op) && kind_of(op.op) == OpKind::movement && !is_fusible(*op.operand(0));
+  }
+
+  static uint64_t path_to(const Instruction& operand, const Instruction& op, uint64_t path) {
+    if (keeps_positions(op) && operand.shape.size() == op.shape.size()) return path;
+    if (operand.shape.size() == 1) return 1;
+    return (path + static_cast<uint64_t>(op.id) + 1) * 0x9e3779b97f4a7c15 | 1;
+  }
+
+  const Computation& computation_;
+  std::vector<Demand> demands_;  // By id.
+  std::vector<bool> updated_;    // By id.
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+bool is_hero(const Instruction& op) {
+  if (op.is(Op::concatenate)) {
+    const Dims& sizes = op.shape.dims();
+    const bool interleaves = product(std::span(sizes).subspan(op.dims()[0])) <= 4;
+    return !interleaves && (op.operands.size() > 4 || op.shape.size() > 2048);
+  }
+  return kind_of(op.op) == OpKind::accumulate || op.is(Op::dynamic_update_slice);
+}
+
+bool keeps_positions(const Instruction& op) { return is_elementwise(op.op) || is_view(op); }
+
+std::vector<Cluster> find_stages(const Computation& computation) {
+  return StageFinder(computation).run();
+}
+
+}  // namespace ulpine
