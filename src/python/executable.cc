@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <unistd.h>
 
 #include <utility>
 #include <vector>
@@ -64,11 +65,18 @@ nb::object as_result(Literal literal) {
   return nb::tuple(elements);
 }
 
+// Python runs signal handlers only on its main thread, so the others need not wait for its lock.
+void raise_pending_signals() {
+  if (gettid() != getpid()) return;
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 nb::object call_executable(const Executable& self, const nb::args& values) {
   const std::vector<Literal> arguments = as_arguments(values, self.parameter_shapes());
   return as_result([&] {
     const nb::gil_scoped_release unlocked;
-    return self.run(arguments);
+    return self.run(arguments, {.check_interrupt = raise_pending_signals});
   }());
 }
 
@@ -87,7 +95,9 @@ std::unique_ptr<Executable> compile_text(const std::string& text, const std::str
 void bind_executable(nb::module_& module) {
   nb::class_<Executable>(module, "Executable", "A compiled program. Threads may share it.")
       .def("__call__", call_executable)
-      .def("__repr__", executable_repr);
+      .def("__repr__", executable_repr)
+      .def_prop_ro("temporary_bytes", &Executable::temporary_bytes,
+                   "The memory that one call needs beyond its arguments and results.");
   module.def("compile", compile_text, "text"_a, "backend"_a = CompileOptions().backend,
              nb::kw_only(), "file_name"_a = "<hlo>", nb::call_guard<nb::gil_scoped_release>(),
              "Compile HLO text to a function of arrays.");
