@@ -28,15 +28,11 @@ class Fit:
     meaning: str
     target: Function
     weight: Function
-    intervals: tuple[
-        tuple[float, float], ...
-    ]  # One for both precisions, or f32's and f64's.
+    intervals: tuple[tuple[float, float], ...]  # One for both precisions, or f32's and f64's.
     terms: tuple[int, int]
 
 
-def odd(
-    name: str, function: str, f: Function, reach: float, terms: tuple[int, int]
-) -> Fit:
+def odd(name: str, function: str, f: Function, reach: float, terms: tuple[int, int]) -> Fit:
     return Fit(
         name,
         f"{function}(x) = x + x^3 P(x^2) for |x| <= {reach:.4g}.",
@@ -125,9 +121,7 @@ def minimax(basis: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     emphasis = np.ones(len(wanted))
     for _ in range(30):
         root = np.sqrt(emphasis)
-        solution = np.linalg.lstsq(
-            basis / norms * root[:, None], wanted * root, rcond=1e-14
-        )[0]
+        solution = np.linalg.lstsq(basis / norms * root[:, None], wanted * root, rcond=1e-14)[0]
         emphasis *= np.abs(basis / norms @ solution - wanted)
         emphasis = emphasis / emphasis.max() + 1e-9
     return solution / norms
@@ -138,22 +132,15 @@ def solve(
 ) -> tuple[list[float], float]:
     """The coefficients, and the worst error that they leave."""
     low, high = interval
-    points = [
-        low + (high - low) * mp.sinpi((i + 0.5) / POINTS / 2) ** 2
-        for i in range(POINTS)
-    ]
+    points = [low + (high - low) * mp.sinpi((i + 0.5) / POINTS / 2) ** 2 for i in range(POINTS)]
     weights = np.array([fit.weight(t) for t in points])
     basis = np.array([[t**k for k in range(terms)] for t in points]) * weights[:, None]
     error = np.array([fit.target(t) for t in points]) * weights
     coefficients = np.array([mp.mpf(0)] * terms)
     # Each step solves for a correction in doubles, against an error that is kept in full.
     for fixed in [0, *range(terms)]:
-        step = minimax(basis[:, fixed:].astype(float), error.astype(float)).astype(
-            object
-        )
-        step[0] = (
-            mp.mpf(float(dtype(coefficients[fixed] + step[0]))) - coefficients[fixed]
-        )
+        step = minimax(basis[:, fixed:].astype(float), error.astype(float)).astype(object)
+        step[0] = mp.mpf(float(dtype(coefficients[fixed] + step[0]))) - coefficients[fixed]
         coefficients[fixed:] += step
         error -= basis[:, fixed:] @ step
     return [float(c) for c in coefficients], float(max(abs(error)))

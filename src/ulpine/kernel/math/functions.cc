@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "ulpine/kernel/codec.h"
 #include "ulpine/kernel/float_bits.h"
 #include "ulpine/kernel/math/routines.h"
 #include "ulpine/kernel/math/support.h"
@@ -45,6 +44,13 @@ Value routine_in_f64(Op op, Value x, Value y) {
   return routine(op, widened(x), y.defined() ? widened(y) : y);
 }
 
+// An f32 that rounds to `type` as the f64 `y` does: `y` rounded to odd, with two bits to spare.
+Value narrowed_for(ElementType type, Value y) {
+  const uint64_t dropped = low_bits(F64.mantissa_bits - type.mantissa_bits - 2);
+  const Value bits = unsigned_bits(y);
+  return cast(float_from_bits((bits | ((bits & dropped) + dropped)) & ~dropped), Scalar::f32);
+}
+
 // Whether the f32 `y` is so near the midpoint of two values of `type` that its error may have put
 // it on the wrong side.
 Value is_near_midpoint(Value y, ElementType type) {
@@ -74,7 +80,7 @@ Value apply_function(Op op, ElementType type, Value x, Value y) {
   if (!type.has_zero || type.min_exponent() < F32.min_exponent()) return routine_in_f64(op, x, y);
   const Value usual = routine(op, x, y);
   return mend_rare_lanes(usual, is_near_midpoint(usual, type),
-                         [&] { return convert(routine_in_f64(op, x, y), type).value; });
+                         [&] { return narrowed_for(type, routine_in_f64(op, x, y)); });
 }
 
 }  // namespace ulpine::kernel::math
