@@ -5,6 +5,7 @@
 #include <map>
 
 #include "support/check.h"
+#include "ulpine/hlo/builder.h"
 
 namespace ulpine::test {
 namespace {
@@ -143,6 +144,28 @@ TEST_P(Examples, Evaluate) {
     next += leaf.size();
   }
   EXPECT_TRUE(next == GetParam().expected.end());
+}
+
+// The constants become parameters, so that the compiler cannot fold them with the evaluator.
+TEST_P(Examples, Compile) {
+  const auto module = parse_hlo(text());
+  Computation* with_parameters = module->add_computation("with_parameters");
+  Builder builder(*with_parameters);
+  CheckOptions options;
+  Instructions copies;
+  for (const Instruction* op : module->entry->instructions()) {
+    if (op->is(Op::constant)) {
+      options.arguments.push_back(op->literal());
+      copies.push_back(builder.parameter(op->shape));
+      continue;
+    }
+    Instructions operands;
+    for (const Instruction* operand : op->operands) operands.push_back(copies[operand->id]);
+    copies.push_back(builder.clone(*op, op->shape, operands));
+  }
+  with_parameters->root = copies[module->entry->root->id];
+  module->entry = with_parameters;
+  EXPECT_TRUE(compiles_correctly(to_string(*module), options));
 }
 
 INSTANTIATE_TEST_SUITE_P(Evaluator, Examples, testing::ValuesIn(kExamples),
