@@ -133,7 +133,11 @@ TEST(Targets, KeepValuesWhileWidening) {
     std::string body, expected;
   } cases[] = {
       {"tpu-v4", S4, "ROOT r = $[500] negate(x)", "convert:s32 negate:s32 convert:s4"},
-      {"tpu-v4", BF16, "ROOT r = s4[500] convert(x)", "convert:f32 convert:s32 convert:s4"},
+      {"tpu-v4", BF16, "ROOT r = s2[500] convert(x)", "convert:f32 convert:s2"},
+      {"tpu-v4", BF16,
+       "a = f32[500] convert(x)  m = f32[500] multiply(a, a)  ROOT r = s4[500] convert(m)",
+       "convert:f32 multiply:f32 convert:s32 constant:s32 broadcast:s32 maximum:s32 constant:s32 "
+       "broadcast:s32 minimum:s32 convert:s4"},
       {"tpu-v6e", BF16, "ROOT r = s4[500] convert(x)", "convert:s4"},
       {"tpu-v6e", F8E4M3FN, dot, "convert:f32 convert:f32 dot:f32"},
       {"tpu-v7", F8E4M3FN, dot, "dot:f32"},

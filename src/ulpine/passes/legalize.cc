@@ -3,6 +3,7 @@
 #include "ulpine/hlo/combiner.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/bit_exact.h"
+#include "ulpine/passes/expr.h"
 #include "ulpine/passes/helpers.h"
 #include "ulpine/passes/retype.h"
 
@@ -91,9 +92,9 @@ Instruction* split_convert(Builder& b, const Instruction& op, const Target& targ
   if (decision.verdict.support != Support::widened) return nullptr;
   const Rounding rounding = op.attrs<ConvertAttrs>().rounding;
   if (op.operand(0)->type().is_float() && decision.type.is_integer()) {
-    // The first step rounds. Both saturate, as a convert from a float does.
-    return b.convert(b.convert(op.operand(0), decision.type, rounding), op.type(),
-                     {.saturate = true});
+    // The first step rounds, and the clamp saturates as a convert from a float does.
+    const Expr whole(b, b.convert(op.operand(0), decision.type, rounding));
+    return min(max(whole, op.type().lowest_finite()), op.type().max_finite()).to(op.type()).op();
   }
   // The first step is exact.
   return b.convert(b.convert(op.operand(0), decision.type), op.type(), rounding);
