@@ -192,7 +192,8 @@ const Case kAnyTypeCases[] = {
         twice { a = $[] parameter(0)  ROOT r = $[] add(a, a) }
         pick { a = $[] parameter(0)  b = $[] parameter(1)  p = pred[] compare(a, b), direction=LT
           ROOT r = $[] conditional(p, a, b), true_computation=twice, false_computation=same })"},
-    {R"(x = $[3] parameter(0)  ROOT r = $[3] opt-barrier(x))"},
+    {R"(x = $[3] parameter(0)  s = $[3] custom-call(x), custom_call_target="Sharding"
+        ROOT r = $[3] opt-barrier(s))"},
     {R"(x = $[3] parameter(0)  ROOT a = $[3] all-reduce(x), replica_groups={}, to_apply=sum)"},
     {R"(e = $[0,3] parameter(0)  x = $[2,3] parameter(1)  i = $[] parameter(2)  n = $[0,3] negate(e)
         c = $[2,3] concatenate(n, x), dimensions={0}  s = $[3] reduce(n, i), dimensions={0}, to_apply=sum

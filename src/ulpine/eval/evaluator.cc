@@ -6,6 +6,7 @@
 #include "ulpine/eval/ops.h"
 #include "ulpine/eval/scalar.h"
 #include "ulpine/eval/scalar_function.h"
+#include "ulpine/hlo/placement_hint.h"
 #include "ulpine/host/host_call.h"
 #include "ulpine/support/interrupt.h"
 
@@ -69,11 +70,15 @@ Literal collective(const Instruction& op, Literals operands) {
 }
 
 Literal host_call(const Instruction& op, Literals operands) {
+  const std::vector<Literal> inputs = Literal::tuple({operands.begin(), operands.end()}).leaves();
+  if (is_placement_hint(op)) {
+    return Literal::from_leaves(op.shape, std::span(inputs).first(op.shape.leaves().size()));
+  }
   std::vector<Literal> results;
   for (const Shape& leaf : op.shape.leaves()) {
     results.push_back(leaf.is_array() ? new_array(leaf) : Literal());
   }
-  bind_host_call(op)(Literal::tuple({operands.begin(), operands.end()}).leaves(), results);
+  bind_host_call(op)(inputs, results);
   return Literal::from_leaves(op.shape, results);
 }
 

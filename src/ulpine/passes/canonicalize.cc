@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ulpine/hlo/placement_hint.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/helpers.h"
 
@@ -121,23 +122,6 @@ Instruction* avoid_empty_operand(Builder& b, const Instruction& op) {
 }
 
 }  // namespace
-
-bool is_placement_hint(const Instruction& op) {
-  constexpr std::string_view kHints[] = {"Sharding",
-                                         "SPMDFullToShardShape",
-                                         "SPMDShardToFullShape",
-                                         "xla.sdy.FuncResultSharding",
-                                         "xla.sdy.GlobalToLocalShape",
-                                         "xla.sdy.LocalToGlobalShape",
-                                         "xla.sdy.PropagationBarrier",
-                                         "xla.sdy.ShardingGroup",
-                                         "LayoutConstraint",
-                                         "annotate_device_placement",
-                                         "MoveToHost",
-                                         "MoveToDevice"};
-  return op.is(Op::custom_call) &&
-         std::ranges::count(kHints, op.attrs<CustomCallAttrs>().target) > 0;
-}
 
 bool normalize_layouts(Module& module) {
   bool changed = rewrite(module, expand_bitcast);

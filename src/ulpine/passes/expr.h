@@ -43,32 +43,25 @@ concept Operand = std::same_as<T, Expr> || std::is_arithmetic_v<T>;
 template <typename A, typename B>
 concept Operands = Operand<A> && Operand<B> && (std::same_as<A, Expr> || std::same_as<B, Expr>);
 
-template <typename A, typename B>
-  requires Operands<A, B>
-Instructions as_instructions(A a, B b) {
-  if constexpr (std::same_as<A, Expr>)
-    return {a.op(), a.like(b).op()};
-  else
-    return {b.like(a).op(), b.op()};
-}
+inline Expr first_expr(Expr a, Operand auto) { return a; }
+inline Expr first_expr(double, Expr b) { return b; }
 
 template <typename A, typename B>
   requires Operands<A, B>
 Expr binary(Op op, A a, B b, Attributes attributes = {}) {
-  Builder* builder = nullptr;
-  if constexpr (std::same_as<A, Expr>)
-    builder = &a.builder();
-  else
-    builder = &b.builder();
-  return {*builder, builder->add(op, as_instructions(a, b), std::move(attributes))};
+  const Expr model = first_expr(a, b);
+  Builder& builder = model.builder();
+  return {builder,
+          builder.add(op, {model.like(a).op(), model.like(b).op()}, std::move(attributes))};
 }
 
 template <typename A, typename B>
   requires Operands<A, B>
 Expr select(Expr condition, A if_true, B if_false) {
-  Builder& builder = condition.builder();
-  const Instructions choices = as_instructions(if_true, if_false);
-  return {builder, builder.select(condition.op(), choices[0], choices[1])};
+  const Expr model = first_expr(if_true, if_false);
+  Builder& builder = model.builder();
+  return {builder, builder.add(Op::select, {condition.op(), model.like(if_true).op(),
+                                            model.like(if_false).op()})};
 }
 
 #define ULPINE_BINARY(name, op, ...)                        \

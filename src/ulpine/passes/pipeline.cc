@@ -41,7 +41,7 @@ constexpr Pass kFinishing[] = {{"remove-barriers", remove_barriers},
                                {"finish-simplifying", finish_simplifying},
                                {"check-scalar-computations", check_scalar_computations}};
 
-constexpr Pass kFusing[] = {{"fuse", [](Module& module) { return fuse(module); }}};
+constexpr Pass kFusing[] = {{"fuse", fuse}};
 
 void check_disabled_passes() {
   const std::span<const Pass> stages[] = {kLowering, kCleanUp, kFinishing, kFusing};
