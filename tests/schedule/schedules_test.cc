@@ -1,0 +1,300 @@
+// Every schedule against the evaluator, at sizes on both sides of its vectors, tiles and
+// thresholds.
+#include <fmt/core.h>
+
+#include "support/check.h"
+
+namespace ulpine {
+namespace {
+
+using Substitutions = std::vector<std::vector<std::string_view>>;
+
+constexpr std::string_view kCombiners = R"(
+add { a = $T[] parameter(0)  b = $T[] parameter(1)  ROOT r = $T[] add(a, b) }
+max { a = $T[] parameter(0)  b = $T[] parameter(1)  ROOT r = $T[] maximum(a, b) }
+min { a = $T[] parameter(0)  b = $T[] parameter(1)  ROOT r = $T[] minimum(a, b) }
+last { a = $T[] parameter(0)  ROOT b = $T[] parameter(1) }
+)";
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+// Checks `body` once for each row, whose entries stand for $T, $1, $2 and so on.
+void check_each(std::string_view body, const Substitutions& rows,
+                test::Values values = test::Values::small_integers,
+                std::string_view computations = "") {
+  for (const auto& row : rows) {
+    std::string text =
+        fmt::format("HloModule m\n{}{}\nENTRY main {{\n{}\n}}", kCombiners, computations, body);
+    for (size_t i = 1; i < row.size(); ++i) replace_all(text, fmt::format("${}", i), row[i]);
+    replace_all(text, "$T", row[0]);
+    EXPECT_TRUE(test::compiles_correctly(text, {.values = values}));
+  }
+}
+
+constexpr test::Values kSpecial = test::Values::special;
+
+TEST(Map, CoversEverySize) {
+  check_each(
+      "x = $T[$1] parameter(0)  y = $T[$1] parameter(1)  m = $T[$1] multiply(x, y)  ROOT r = "
+      "$T[$1] add(m, x)",
+      {{"f32", "1"},
+       {"bf16", "15"},
+       {"f16", "33"},
+       {"f8e4m3fn", "8191"},
+       {"f4e2m1fn", "8193"},
+       {"f4e2m1fn", "7"},
+       {"f6e3m2fn", "16389"},
+       {"s4", "3,11"},
+       {"u2", "1029"},
+       {"s1", "77"},
+       {"f64", "70001"},
+       {"s8", "513"},
+       {"pred", "65"}},
+      kSpecial);
+}
+
+TEST(Map, Broadcasts) {
+  check_each(R"(x = $T[$1,$2] parameter(0)  row = $T[$2] parameter(1)  column = $T[$1] parameter(2)
+                a = $T[$1,$2] broadcast(row), dimensions={1}  b = $T[$1,$2] broadcast(column), dimensions={0}
+                m = $T[$1,$2] multiply(x, b)  ROOT r = $T[$1,$2] subtract(m, a))",
+             {{"bf16", "37", "131"},
+              {"f32", "1000", "3"},
+              {"f32", "500", "2"},
+              {"f16", "2", "9001"},
+              {"s4", "3001", "37"},
+              {"f4e2m1fn", "9", "64"},
+              {"f6e2m3fn", "11", "35"},
+              {"u1", "5", "43"}},
+             kSpecial);
+}
+
+TEST(Map, Transposes) {
+  check_each(
+      "x = $T[$1,$2,$3] parameter(0)  y = $T[$3,$2,$1] parameter(1)  t = $T[$3,$2,$1] "
+      "transpose(x), dimensions={2,1,0}\n"
+      "ROOT r = $T[$3,$2,$1] add(t, y)",
+      {{"f32", "67", "1", "45"},
+       {"bf16", "32", "3", "64"},
+       {"s8", "100", "2", "5"},
+       {"f64", "5", "7", "99"},
+       {"s4", "64", "1", "34"},
+       {"s4", "33", "1", "35"},
+       {"f32", "3", "1", "1000"}},
+      kSpecial);
+}
+
+TEST(Map, SlicesAndReverses) {
+  check_each(
+      "x = $T[9,200] parameter(0)  s = $T[4,$2] slice(x), slice={[1:9:2],$1}  ROOT r = $T[4,$2] "
+      "reverse(s), dimensions={$3}",
+      {{"f32", "[3:100]", "97", "1"},
+       {"bf16", "[1:200:2]", "100", "0"},
+       {"u8", "[2:199:4]", "50", "0"},
+       {"f32", "[0:200:3]", "67", "0,1"},
+       {"s4", "[1:200:2]", "100", "0"},
+       {"s4", "[3:70]", "67", "1"},
+       {"pred", "[0:200:2]", "100", "0"},
+       {"f6e2m3fn", "[5:200:7]", "28", "1"}},
+      kSpecial);
+}
+
+TEST(Map, Pads) {
+  check_each(
+      "x = $T[5,37] parameter(0)  v = $T[] parameter(1)  ROOT r = $T[$2] pad(x, v), padding=$1",
+      {{"f32", "1_1x1_1", "7,39"},
+       {"bf16", "0_0x20_43", "5,100"},
+       {"s4", "2_0x-3_2", "7,36"},
+       {"f32", "-1_1_1x2_-2_2", "9,109"},
+       {"f64", "0_0x0_1_1", "5,74"}},
+      kSpecial);
+}
+
+TEST(Map, Concatenates) {
+  check_each(
+      "x = $T[$1] parameter(0)  y = $T[$2] parameter(1)  n = $T[$2] negate(y)  ROOT r = $T[$3] "
+      "concatenate(x, n, x), dimensions={$4}",
+      {{"f32", "3,5", "3,21", "3,31", "1"},
+       {"bf16", "70001", "9", "140011", "0"},
+       {"s4", "300,5", "300,2", "300,12", "1"},
+       {"f32", "999,1", "999,1", "999,3", "1"},
+       {"f4e2m1fn", "33,33", "1,33", "67,33", "0"}},
+      kSpecial);
+}
+
+TEST(Map, SlicesAndUpdatesAtAnyStart) {
+  check_each(R"(x = $T[12,$1] parameter(0)  i = $3[] parameter(1)  j = $3[] parameter(2)
+                s = $T[3,$2] dynamic-slice(x, i, j), dynamic_slice_sizes={3,$2}  n = $T[3,$2] negate(s)
+                ROOT r = $T[12,$1] dynamic-update-slice(x, n, j, i))",
+             {{"f32", "40", "35", "s32"},
+              {"bf16", "19", "19", "u8"},
+              {"s4", "41", "37", "u4"},
+              {"f6e3m2fn", "50", "17", "s64"}});
+}
+
+TEST(Map, Gathers) {
+  check_each(
+      "x = $T[4,$1] parameter(0)  i = $2[77,1] parameter(1)\n"
+      "ROOT r = $T[77,$1] gather(x, i), offset_dims={1}, collapsed_slice_dims={0}, "
+      "start_index_map={0}, index_vector_dim=1, slice_sizes={1,$1}",
+      {{"f32", "1", "s32"},
+       {"bf16", "3", "s64"},
+       {"s4", "33", "u32"},
+       {"f32", "70", "u64"},
+       {"f6e2m3fn", "1", "s8"}},
+      kSpecial);
+}
+
+TEST(Scatter, SkipsWindowsThatDoNotFit) {
+  check_each(
+      "x = $T[3,$1] parameter(0)  i = s32[50,1] parameter(1)  u = $T[50,$1] parameter(2)\n"
+      "ROOT r = $T[3,$1] scatter(x, i, u), update_window_dims={1}, inserted_window_dims={0}, "
+      "scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=$2",
+      {{"f32", "1", "add"}, {"bf16", "37", "add"}, {"s4", "19", "last"}, {"f64", "64", "max"}});
+}
+
+TEST(Reduce, AnyDimensions) {
+  check_each(
+      "x = $T[$1] parameter(0)  start = $T[] parameter(1)  ROOT r = $T[$3] reduce(x, start), "
+      "dimensions={$2}, to_apply=add",
+      {{"f32", "100003", "0", ""},
+       {"f32", "2,70001", "1", "2"},
+       {"bf16", "37,131", "1", "37"},
+       {"f32", "1000,3", "1", "1000"},
+       {"f32", "99,16", "1", "99"},
+       {"s32", "50,32", "1", "50"},
+       {"bf16", "700,301", "0", "301"},
+       {"f32", "30001,5", "0", "5"},
+       {"f64", "7,45", "0", "45"},
+       {"f32", "5,66,7,19", "1,3", "5,7"},
+       {"s8", "5,66,7,19", "0,2", "66,19"},
+       {"s4", "33,35", "1", "33"},
+       {"f32", "70,9000", "0", "9000"},
+       {"pred", "9,40", "1", "9"},
+       {"f32", "4,1", "1", "4"}});
+}
+
+TEST(Reduce, ExtremesKeepNansAndSignedZeros) {
+  for (const char* op : {"abs", "negate"}) {
+    check_each(
+        "x = $T[200,$1] parameter(0)  y = $T[200,$1] $3(x)  start = $T[] constant($4)\n"
+        "ROOT r = $T[200] reduce(y, start), dimensions={1}, to_apply=$2",
+        {{"f32", "2", "max", op, "-inf"},
+         {"bf16", "17", "min", op, "inf"},
+         {"f64", "5", "max", op, "-0"},
+         {"f16", "3", "min", op, "1"}},
+        kSpecial);
+  }
+}
+
+TEST(Reduce, FindsTheFirstMaximum) {
+  check_each(
+      R"(x = $T[$1] parameter(0)  i = s32[$1] iota(), iota_dimension=$2  low = $T[] constant(-inf)  zero = s32[] constant(0)
+                ROOT r = ($T[$3], s32[$3]) reduce(x, i, low, zero), dimensions={$2}, to_apply=argmax)",
+      {{"f16", "5,1031", "1", "5"}, {"f32", "300,37", "0", "37"}, {"f32", "90001", "0", ""}},
+      test::Values::small_integers, R"(
+argmax { a = $T[] parameter(0)  i = s32[] parameter(1)  b = $T[] parameter(2)  j = s32[] parameter(3)
+  more = pred[] compare(a, b), direction=GT  same = pred[] compare(a, b), direction=EQ  before = pred[] compare(i, j), direction=LT
+  tie = pred[] and(same, before)  first = pred[] or(more, tie)  v = $T[] select(more, a, b)  k = s32[] select(first, i, j)
+  ROOT r = ($T[], s32[]) tuple(v, k) })");
+}
+
+TEST(Reduce, WindowsAndScans) {
+  check_each(
+      "x = $T[$1] parameter(0)  zero = $T[] constant(0)  ROOT r = $T[$3] reduce-window(x, zero), "
+      "window={$2}, to_apply=$4",
+      {{"f32", "20,40", "size=3x3 stride=2x2 pad=1_1x1_1", "10,20", "max"},
+       {"bf16", "9,200", "size=1x100", "9,101", "add"},
+       {"f32", "3,133", "size=1x133 pad=0_0x132_0", "3,133", "add"},
+       {"s32", "3,70", "size=1x70 pad=0_0x0_69", "3,70", "max"},
+       {"bf16", "50,37", "size=50x1 pad=49_0x0_0", "50,37", "add"},
+       {"f32", "7,9", "size=2x2 lhs_dilate=2x1 rhs_dilate=1x2", "12,7", "add"}});
+}
+
+TEST(RowGroup, NormalizesRowsOfAnyLength) {
+  check_each(R"(x = $T[$1,$2] parameter(0)  low = $T[] constant(-4)
+                m = $T[$1] reduce(x, low), dimensions={1}, to_apply=max  b = $T[$1,$2] broadcast(m), dimensions={0}
+                d = $T[$1,$2] subtract(x, b)  s = $T[$1] reduce(d, low), dimensions={1}, to_apply=add
+                c = $T[$1,$2] broadcast(s), dimensions={0}  q = $T[$1,$2] divide(d, c)  n = $3[$1,$2] convert(q)
+                ROOT r = ($3[$1,$2], $T[$1]) tuple(n, s))",
+             {{"f32", "1001", "16", "f4e2m1fn"},
+              {"bf16", "777", "32", "f8e4m3fn"},
+              {"f32", "13", "5001", "f16"},
+              {"f32", "301", "77", "f4e2m1fn"},
+              {"f32", "3", "5", "f32"}});
+}
+
+TEST(Dot, EveryLayoutAndNumberOfRows) {
+  for (const auto& [lhs, lhs_dim] : {std::pair("$1,$3", "1"), {"$3,$1", "0"}}) {
+    for (const auto& [rhs, rhs_dim] : {std::pair("$2,$3", "1"), {"$3,$2", "0"}}) {
+      check_each(
+          fmt::format(
+              "x = $T[{}] parameter(0)  w = $T[{}] parameter(1)  bias = $4[$2] parameter(2)\n"
+              "d = $4[$1,$2] dot(x, w), lhs_contracting_dims={{{}}}, rhs_contracting_dims={{{}}}\n"
+              "b = $4[$1,$2] broadcast(bias), dimensions={{1}}  ROOT r = $4[$1,$2] add(d, b)",
+              lhs, rhs, lhs_dim, rhs_dim),
+          {{"bf16", "1", "67", "531", "f32"},
+           {"f32", "7", "35", "1999", "f32"},
+           {"f16", "19", "33", "300", "f32"},
+           {"f32", "41", "83", "37", "f32"},
+           {"s8", "35", "17", "50", "s32"},
+           {"f64", "34", "9", "21", "f64"},
+           {"f32", "33", "64", "2101", "f32"},
+           {"s4", "100", "3", "65", "s32"},
+           {"f32", "1", "1", "70001", "f32"},
+           {"f32", "3", "2", "1", "bf16"}});
+    }
+  }
+}
+
+TEST(Dot, Batches) {
+  check_each(
+      "x = $T[$1,$2,$4] parameter(0)  w = $T[$1,$4,$3] parameter(1)\n"
+      "ROOT r = $T[$1,$2,$3] dot(x, w), lhs_batch_dims={0}, rhs_batch_dims={0}, "
+      "lhs_contracting_dims={2}, rhs_contracting_dims={1}",
+      {{"f32", "50", "3", "3", "3"},
+       {"bf16", "3", "1", "128", "77"},
+       {"f32", "2", "40", "20", "9"},
+       {"f32", "37", "1", "1", "20"}});
+}
+
+TEST(Dot, DecodesScaledBlocksExactly) {
+  // The selector picks one weight for each total, so the order of the sum cannot hide a wrong
+  // rounding.
+  check_each(R"(codes = $1[67,$4] parameter(0)  scales = $2[67,$3] parameter(1)
+                wide = $T[67,$4] convert(codes)  blocks = $T[67,$3,$5] reshape(wide)
+                s = $T[67,$3] convert(scales)  spread = $T[67,$3,$5] broadcast(s), dimensions={0,1}
+                scaled = $T[67,$3,$5] multiply(blocks, spread)  w = $T[67,$4] reshape(scaled)
+                i = s32[$6,$4] iota(), iota_dimension=0  k = s32[$6,$4] iota(), iota_dimension=1
+                square = s32[$6,$4] multiply(i, i)  chosen = pred[$6,$4] compare(square, k), direction=EQ  x = $T[$6,$4] convert(chosen)
+                ROOT r = f32[$6,67] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={1})",
+             {{"bf16", "s4", "bf16", "3", "384", "128", "19"},
+              {"bf16", "f4e2m1fn", "f8e8m0fnu", "5", "160", "32", "8"},
+              {"f16", "u4", "f16", "4", "256", "64", "1"},
+              {"bf16", "f4e2m1fn", "f8e4m3fn", "7", "112", "16", "3"},
+              {"f32", "s2", "f32", "2", "256", "128", "5"},
+              {"bf16", "f6e2m3fn", "bf16", "3", "96", "32", "2"},
+              {"bf16", "s4", "bf16", "3", "384", "128", "40"}},
+             test::Values::ordinary);
+}
+
+TEST(Convolution, EveryForm) {
+  check_each(
+      "x = $T[$1] parameter(0)  w = $T[$2] parameter(1)  ROOT r = $T[$3] convolution(x, w), "
+      "window={$4}, dim_labels=$5",
+      {{"f32", "2,9,11,5", "3,3,5,20", "2,9,11,20", "size=3x3 pad=1_1x1_1", "b01f_01io->b01f"},
+       {"bf16", "2,3,12,12", "16,3,3,3", "2,16,5,5", "size=3x3 stride=2x2", "bf01_oi01->bf01"},
+       {"f32", "1,8,8,19", "3,3,1,19", "1,6,6,19", "size=3x3",
+        "b01f_01io->b01f, feature_group_count=19"},
+       {"f32", "1,1,300", "1,1,7", "1,1,294", "size=7 rhs_reversal=1", "bf0_oi0->bf0"},
+       {"s32", "4,3,10", "4,3,2", "2,4,17", "size=2 lhs_dilate=2 rhs_dilate=2",
+        "bf0_oi0->bf0, batch_group_count=2"},
+       {"f32", "1,6,6,600", "3,3,300,32", "1,6,6,32", "size=3x3 pad=1_1x1_1",
+        "b01f_01io->b01f, feature_group_count=2"}});
+}
+
+}  // namespace
+}  // namespace ulpine
