@@ -37,7 +37,8 @@ set_source_files_properties(${codegen_sources} PROPERTIES
                             COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")
 target_link_libraries(ulpine PRIVATE ${llvm_libraries})
 target_link_options(ulpine PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--as-needed)
+                    LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--as-needed
+                    LINKER:-z,pack-relative-relocs)
 set_property(TARGET ulpine PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # Cached kernels are valid for as long as the code that compiled them is the same.

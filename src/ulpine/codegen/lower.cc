@@ -268,7 +268,7 @@ class Lowering {
 
     llvm::SmallVector<Value*, 2> slots;
     for (Value* argument : arguments) {
-      ir_.CreateStore(argument, slots.emplace_back(ir_.stack_slot(a->getType())));
+      ir_.store(slots.emplace_back(ir_.stack_slot(a->getType())), argument, lanes);
     }
     Value* lane = open_loop(ir_.getInt64(0), ir_.getInt64(lanes));
     for (size_t i = 0; i < slots.size(); ++i) {
@@ -277,7 +277,7 @@ class Lowering {
     Value* result = call_once();
     ir_.CreateStore(result, ir_.CreateGEP(scalar, slots[0], lane));
     close();
-    return ir_.CreateLoad(a->getType(), slots[0]);
+    return ir_.load(a->getType(), slots[0], lanes);
   }
 
   BasicBlock* new_block() { return BasicBlock::Create(ir_.getContext(), "", &function_); }

@@ -13,6 +13,7 @@ namespace intrinsic = llvm::Intrinsic;
 using llvm::Value;
 
 constexpr llvm::Align kUnaligned;
+constexpr llvm::Align kCacheLine = llvm::Align::Constant<64>();
 // A table that takes more permutes than this is quicker to read from memory.
 constexpr int kMaxPermutes = 4;
 
@@ -63,13 +64,29 @@ Value* VectorBuilder::in_pieces(int lanes, int step, const std::function<Value*(
 
 llvm::AllocaInst* VectorBuilder::stack_slot(llvm::Type* type) {
   llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
-  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  llvm::AllocaInst* slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  slot->setAlignment(std::min(slot->getAlign(), kCacheLine));
+  return slot;
+}
+
+Value* VectorBuilder::beside(Value* value, const std::function<Value*()>& build) {
+  const InsertPointGuard guard(*this);
+  if (auto* definition = llvm::dyn_cast<llvm::Instruction>(value)) {
+    SetInsertPoint(definition->getParent(), std::next(definition->getIterator()));
+  }
+  return build();
+}
+
+Value* VectorBuilder::with_lanes_of(llvm::Type* scalar, Value* value) {
+  const auto lanes = value->getType()->getPrimitiveSizeInBits() / scalar->getScalarSizeInBits();
+  return beside(value,
+                [&] { return CreateBitCast(value, vector_of(scalar, static_cast<int>(lanes))); });
 }
 
 Value* VectorBuilder::read_only(llvm::Constant* contents) {
   auto* global = new llvm::GlobalVariable(*GetInsertBlock()->getModule(), contents->getType(), true,
                                           llvm::GlobalValue::PrivateLinkage, contents);
-  global->setAlignment(llvm::Align(64));
+  global->setAlignment(kCacheLine);
   return global;
 }
 
@@ -140,9 +157,7 @@ Value* VectorBuilder::apply_permute(const Permute& permute, Value* table, Value*
 // Entry i becomes entries 2i and 2i + 1 of a table with lanes half as wide.
 Value* VectorBuilder::lookup_in_halves(Value* table, Value* indices) {
   const int half_bits = lane_bits_of(table) / 2;
-  const auto halves = [&](Value* value) {
-    return CreateBitCast(value, vector_of(getIntNTy(half_bits), 2 * lanes_of(value)));
-  };
+  const auto halves = [&](Value* value) { return with_lanes_of(getIntNTy(half_bits), value); };
   Value* even = CreateShl(CreateAnd(indices, lanes_of(table) - 1), 1);
   Value* pairs = CreateOr(even, CreateShl(CreateOr(even, 1), half_bits));
   return CreateBitCast(lookup_integers(halves(table), halves(pairs)), indices->getType());
@@ -152,11 +167,12 @@ Value* VectorBuilder::lookup_in_halves(Value* table, Value* indices) {
 Value* VectorBuilder::lookup_in_byte_planes(Value* table, Value* indices) {
   const int lanes = lanes_of(indices);
   const int planes = lane_bits_of(table) / 8;
-  Value* bytes = CreateBitCast(table, vector_of(getInt8Ty(), planes * lanes_of(table)));
+  Value* bytes = with_lanes_of(getInt8Ty(), table);
   Value* narrow = CreateTrunc(indices, vector_of(getInt8Ty(), lanes));
   Value* by_plane = in_pieces(planes * lanes, lanes, [&](int first) {
     const auto source = [&](int i) { return i * planes + first / lanes; };
-    return lookup_integers(shuffle(bytes, nullptr, lanes_of(table), source), narrow);
+    Value* plane = beside(bytes, [&] { return shuffle(bytes, nullptr, lanes_of(table), source); });
+    return lookup_integers(plane, narrow);
   });
   const auto source = [&](int i) { return i % planes * lanes + i / planes; };
   return CreateBitCast(shuffle(by_plane, nullptr, planes * lanes, source), indices->getType());
@@ -168,7 +184,7 @@ Value* VectorBuilder::lookup_in_memory(Value* table, Value* indices) {
     memory = read_only(constant);
   } else {
     memory = stack_slot(table->getType());
-    CreateStore(table, memory);
+    beside(table, [&] { return CreateAlignedStore(table, memory, kUnaligned); });
   }
   const int lanes = lanes_of(indices);
   Value* wide = CreateZExtOrTrunc(indices, vector_of(getInt32Ty(), lanes));
@@ -195,16 +211,15 @@ Value* VectorBuilder::lookup_integers(Value* table, Value* indices) {
   if (fits(8, entries * bits / 8, 1) || (bits == 64 && fits(32, 2 * entries, kMaxPermutes))) {
     return lookup_in_halves(table, indices);
   }
-  if (bits <= 32 && fits(8, entries, kMaxPermutes * 16 / bits)) {
+  if (bits <= 32 && fits(8, entries, bits == 16 ? kMaxPermutes : 1)) {
     return lookup_in_byte_planes(table, indices);
   }
   return lookup_in_memory(table, indices);
 }
 
 Value* VectorBuilder::lookup(Value* table, Value* indices) {
-  llvm::Type* integer = indices->getType()->getScalarType();
   Value* found =
-      lookup_integers(CreateBitCast(table, vector_of(integer, lanes_of(table))), indices);
+      lookup_integers(with_lanes_of(indices->getType()->getScalarType(), table), indices);
   return CreateBitCast(found, vector_of(table->getType()->getScalarType(), lanes_of(indices)));
 }
 

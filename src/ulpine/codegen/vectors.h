@@ -60,6 +60,9 @@ class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* slice(Value* value, int first, int count);
   // Joins what `piece(first)` gives for each group of `step` lanes.
   Value* in_pieces(int lanes, int step, const std::function<Value*(int first)>& piece);
+  // Builds next to the definition of `value`, which keeps work on a table out of inner loops.
+  Value* beside(Value* value, const std::function<Value*()>& build);
+  Value* with_lanes_of(llvm::Type* scalar, Value* value);  // The same bits.
   Value* lane(Value* value, int index);
   Value* first_lanes_mask(int count, int lanes);
   bool has_masks() const { return isa_ == Isa::avx512 || isa_ == Isa::avx512_vbmi; }
