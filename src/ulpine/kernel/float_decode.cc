@@ -56,7 +56,8 @@ Value decode_by_byte_tables(ElementType type, Value code) {
     std::vector<uint64_t> bytes(128);
     for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = convert_code(type, BF16, i) >> shift;
     const Value found = lookup(code.builder().constant_bits(Scalar::u8, bytes), code);
-    return nan_replaces_minus_zero(type) ? select(eq(code, 0x80), 0xFF, found) : found;
+    if (!nan_replaces_minus_zero(type)) return found;
+    return select(eq(code, 0x80), convert_code(type, BF16, 0x80) >> shift, found);
   };
   const int lanes = code.lanes();
   const Value bytes = shuffle(plane(0), plane(8) | (code & 0x80),

@@ -21,7 +21,9 @@ Value unpack_fields(Value bytes, const std::vector<int>& starts, int bits, Value
   const bool straddles = shift.defined() || std::ranges::any_of(starts, [&](int start) {
                            return start % 8 + bits > 8;
                          });
-  const Value words = straddles ? byte_at(0) | byte_at(1) << 8 : byte_at(0);
+  Value words = straddles ? byte_at(0) | byte_at(1) << 8 : byte_at(0);
+  // A field that starts late in its byte, and is then shifted, can reach a third.
+  if (shift.defined() && 8 % bits != 0) words = words | byte_at(2) << 16;
   std::vector<uint64_t> within;
   for (const int start : starts) within.push_back(start % 8);
   const Value shifts = bytes.builder().constant_bits(Scalar::u32, within);
