@@ -2,6 +2,7 @@
 // repeated, passed through and updated in place. All is s32, so results are exact.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -14,7 +15,7 @@ class RandomControlFlow {
  public:
   explicit RandomControlFlow(uint64_t seed) : random_(seed) {
     // On both sides of the sizes at which state leaves registers, swaps, and leaves small loops.
-    length_ = choose(Dims{2, 4, 16, 37, 300, 1500});
+    length_ = std::array{2, 3, 7, 16, 19, 37, 300, 1500}[seed % 8];
   }
 
   // Its arguments are its results' shapes, and a random half of them are donors.
@@ -87,7 +88,7 @@ class RandomControlFlow {
     Builder& b = scope.b;
     Instruction *x = choose(scope.vectors), *y = choose(scope.vectors), *s = choose(scope.scalars);
     Instruction* position = b.binary(Op::and_, s, b.scalar(S32, length_ < 16 ? 3 : 15));
-    switch (random_.integer(0, 9)) {
+    switch (random_.integer(0, 13)) {
       case 0: return b.binary(Op::add, x, y);
       case 1: return b.binary(Op::subtract, b.reverse(x, {0}), y);
       case 2: return b.binary(Op::xor_, x, b.broadcast(s, {length_}));
@@ -97,8 +98,22 @@ class RandomControlFlow {
       case 6: return b.dynamic_update_slice(x, b.slice(y, {0}, {2}), {position});
       case 7: return b.constant(random_literal(x->shape, random_));
       case 8: return b.add(Op::opt_barrier, {b.unary(Op::not_, x)});
+      case 9: return b.add(Op::sort, {x}, SortAttrs{}, {ascending()});
+      case 10: return b.concatenate({b.slice(x, {1}, {length_}), b.reshape(s, {1})}, 0);
+      case 11: return b.reshape(b.slice(x, {length_ - 1}, {length_}), {});
+      case 12: {
+        Instruction* bytes = b.reverse(b.bitcast_convert(x, U8), {1});
+        return b.bitcast_convert(b.add(Op::opt_barrier, {bytes}), S32);
+      }
       default: return b.dynamic_update_slice(x, b.reshape(s, {1}), {position});
     }
+  }
+
+  Computation* ascending() {
+    Builder b(*module_->add_computation("ascending"));
+    Instruction* first = b.parameter(Shape(S32, {}));
+    b.computation().root = b.compare(Direction::lt, first, b.parameter(first->shape));
+    return &b.computation();
   }
 
   // Element 0 of the state counts down from at most 3.

@@ -1,6 +1,7 @@
 #include "ulpine/runtime/cpu_program.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 
 #include "ulpine/runtime/buffer_pool.h"
@@ -10,6 +11,7 @@
 #include "ulpine/runtime/merge_steps.h"
 #include "ulpine/runtime/run_steps.h"
 #include "ulpine/runtime/threads.h"
+#include "ulpine/support/dump.h"
 #include "ulpine/support/flags.h"
 
 namespace ulpine {
@@ -150,6 +152,10 @@ CpuProgram::CpuProgram(const Module& module)
   merge_steps(program_, host_machine());
   arena_ = plan_arena(program_);
   load_program(program_);
+  if (!flags().dump_dir.empty()) {
+    static std::atomic<int> count = 0;
+    write_dump(flags().dump_dir, fmt::format("program-{:04}.txt", count++), to_string(program_));
+  }
 }
 
 Literal CpuProgram::run(std::span<const Literal> arguments,

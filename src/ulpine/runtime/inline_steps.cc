@@ -46,10 +46,12 @@ class StepInliner {
     };
     const int64_t bytes = program_.buffers[step.writes[0]].bytes;
     const int64_t vector_bytes = builder_.machine().vector_bits / 8;
-    builder_.loop(bytes / vector_bytes, [&](Value i) { copy(i * vector_bytes, vector_bytes); });
-    for (int64_t left = bytes % vector_bytes, piece = 0; left > 0; left -= piece) {
-      piece = static_cast<int64_t>(std::bit_floor<uint64_t>(left));
-      copy(builder_.index(bytes - left), piece);
+    // A few vectors are copied at fixed addresses, so that they can stay in registers.
+    const int64_t turns = bytes > 4 * vector_bytes ? bytes / vector_bytes : 0;
+    builder_.loop(turns, [&](Value i) { copy(i * vector_bytes, vector_bytes); });
+    for (int64_t done = turns * vector_bytes, piece = 0; done < bytes; done += piece) {
+      piece = std::min<int64_t>(std::bit_floor<uint64_t>(bytes - done), vector_bytes);
+      copy(builder_.index(done), piece);
     }
   }
 
@@ -78,14 +80,20 @@ class StepInliner {
     });
   }
 
-  // The regions are tried one after another, not nested, since a switch may have hundreds.
   void emit(const BranchStep& action, const Step& step) {
-    const auto region = [&](size_t i) { return [this, &step, i] { emit(step.regions[i]); }; };
-    if (action.on_pred) {
-      return builder_.branch(ne(load(Scalar::u8, step.reads[0]), 0), region(0), region(1));
-    }
-    const Value index = min(load(Scalar::u32, step.reads[0]), step.regions.size() - 1);
-    for (size_t i = 0; i < step.regions.size(); ++i) builder_.branch(eq(index, i), region(i));
+    const Value index = action.on_pred ? cast(eq(load(Scalar::u8, step.reads[0]), 0), Scalar::u32)
+                                       : load(Scalar::u32, step.reads[0]);
+    emit_one_of(step.regions, index, 0);
+  }
+
+  // A binary search, in which an index out of range finds the last region. `first` is the index of
+  // the first.
+  void emit_one_of(std::span<const Steps> regions, Value index, size_t first) {
+    if (regions.size() == 1) return emit(regions[0]);
+    const size_t half = regions.size() / 2;
+    builder_.branch(
+        index < first + half, [&] { emit_one_of(regions.first(half), index, first); },
+        [&] { emit_one_of(regions.subspan(half), index, first + half); });
   }
 
   void poll() {
@@ -127,11 +135,12 @@ Step inline_steps(std::span<const Step> steps, const Program& program,
 
   Launch launch = {StepInliner(program, buffers, machine).run(steps)};
   if (has_loop) {
-    std::vector<bool> is_private;
+    std::vector<kernel::BufferFacts> facts;
     for (const BufferId buffer : buffers) {
-      is_private.push_back(own_mentions[buffer] == mentions[buffer]);
+      facts.push_back({.bytes = program.buffers[buffer].bytes,
+                       .is_private = own_mentions[buffer] == mentions[buffer]});
     }
-    launch.kernel = kernel::promote_buffers(launch.kernel, is_private);
+    launch.kernel = kernel::promote_buffers(launch.kernel, facts, machine);
   }
   auto schedule = std::make_shared<Schedule>();
   schedule->launches.push_back(std::move(launch));

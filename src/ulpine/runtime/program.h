@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -86,6 +86,9 @@ struct Program {
   // Arguments that may be donated, each with the result that should take its memory.
   std::vector<std::pair<BufferId, BufferId>> donations;
 };
+
+// For reading only.
+std::string to_string(const Program& program);
 
 // The shapes under which buffers hold the leaves of a value.
 std::vector<Shape> row_major_leaves(const Shape& shape);
