@@ -16,10 +16,22 @@ from jax import lax
 from ulpine.jax import _private
 
 # ulpine provides LAPACK under the names that JAX uses on a CPU.
-_LAPACK_PRIMITIVES = (
-    "cholesky eig eigh geqp3 geqrf hessenberg householder_product lu ormqr schur svd "
-    "triangular_solve tridiagonal tridiagonal_solve"
-).split()
+_LAPACK_PRIMITIVES = [
+    "cholesky",
+    "eig",
+    "eigh",
+    "geqp3",
+    "geqrf",
+    "hessenberg",
+    "householder_product",
+    "lu",
+    "ormqr",
+    "schur",
+    "svd",
+    "triangular_solve",
+    "tridiagonal",
+    "tridiagonal_solve",
+]
 
 # Functions that JAX expands into many rounded steps, and the widest type that is evaluated in f64
 # and rounded once instead. erfc and erf_inv stay fast in f32, since gelu and normal() use them.
@@ -39,6 +51,7 @@ def register(platform: str) -> None:
     rules = {name: _private.cpu_rule(name) for name in _LAPACK_PRIMITIVES}
     for name, bits in _EXPANDED_FUNCTIONS.items():
         rules[name] = _widened(name, functools.partial(_f64_up_to, bits))
+    rules["lgamma"] = _exact_at_one_and_two(rules["lgamma"])
     rules["integer_pow"] = _widened("integer_pow", _type_for_power)
     rules["exp2"] = _for_real_types("exp2", _private.traced_rule(lambda x, **_: _exp2(x)))
     rules["logistic"] = _for_real_types("logistic", lambda _, x, **__: [_private.emit_logistic(x)])
@@ -75,6 +88,16 @@ def _widened(primitive: str, choose_type: Callable[..., np.dtype[Any]]) -> _priv
         return [_private.emit_convert(result, aval.dtype)]
 
     return _for_real_types(primitive, rule)
+
+
+def _exact_at_one_and_two(lgamma: _private.Rule) -> _private.Rule:
+    """The series misses these zeros by about 1e-15, which no rounding would hide."""
+    mend = _private.traced_rule(lambda x, y: jnp.where((x == 1) | (x == 2), 0, y))
+
+    def rule(ctx: Any, x: Any) -> Sequence[Any]:
+        return mend(ctx.replace(avals_in=[*ctx.avals_in, *ctx.avals_out]), x, *lgamma(ctx, x))
+
+    return rule
 
 
 def _f64_up_to(bits: int, dtype: np.dtype[Any]) -> np.dtype[Any]:

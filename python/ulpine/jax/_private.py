@@ -97,6 +97,15 @@ def _last_custom_call() -> Any:
 
 def import_host_dlpack_to(platform: str) -> None:
     dlpack._DL_DEVICE_TO_PLATFORM[dlpack.DLDeviceType.kDLCPU] = platform
+    place = dlpack._place_array
+
+    def place_on_platform(imported: Any, device: Any, source: Any, copy: bool | None) -> Any:
+        # If from_dlpack is what made JAX load the plugin, it has already chosen the CPU.
+        if source.platform == "cpu":
+            return dlpack.from_dlpack(imported, device, copy)
+        return place(imported, device, source, copy)
+
+    dlpack._place_array = place_on_platform
 
 
 def override_array_method(platform: str, name: str, method: Callable[..., Any]) -> None:

@@ -21,11 +21,6 @@ constexpr std::array kTypesByCode = {
     F8E4M3, F8E3M4, F8E8M0FNU, F4E2M1FN, S1, U1, F6E2M3FN, F6E3M2FN};
 // clang-format on
 
-Shape requested_shape(TypeCode code, List<int64_t> dims) {
-  const ElementType type = element_type_of(code);
-  return type == TOKEN ? Shape() : Shape(type, Dims(dims.begin(), dims.end()));
-}
-
 Layout requested_layout(const MemoryLayout* layout, int64_t rank) {
   if (layout == nullptr) return Layout::row_major(rank);
   if (layout->kind != MemoryLayout::Kind::tiled || layout->tile_count != 0) {
@@ -169,12 +164,13 @@ void add_buffer_queries(Table table) {
 
 }  // namespace
 
-ElementType element_type_of(TypeCode code) {
+Shape requested_shape(TypeCode code, List<int64_t> dims) {
   const auto index = static_cast<size_t>(code);
   if (index == 0 || index >= kTypesByCode.size()) {
     throw Unsupported("PJRT element type {} is unknown", index);
   }
-  return kTypesByCode[index];
+  const ElementType type = kTypesByCode[index];
+  return type == TOKEN ? Shape() : Shape(type, Dims(dims.begin(), dims.end()));
 }
 
 TypeCode type_code_of(ElementType type) {

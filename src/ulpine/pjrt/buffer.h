@@ -9,7 +9,7 @@
 namespace ulpine::pjrt {
 
 // Both throw Unsupported for a type that the other side lacks.
-ElementType element_type_of(TypeCode code);
+Shape requested_shape(TypeCode code, List<int64_t> dims);
 TypeCode type_code_of(ElementType type);
 
 // Any number of threads may use it at once.

@@ -17,6 +17,13 @@ void remove_placement_hints(Module& module) {
   });
 }
 
+bool has_float6(const Module& module) {
+  return std::ranges::any_of(module.computations(), [](const Computation* computation) {
+    return std::ranges::any_of(computation->instructions(),
+                               [](const Instruction* op) { return op->type().bits == 6; });
+  });
+}
+
 // Another buffer, another thread or NumPy may still be reading the memory of a deleted buffer.
 bool can_overwrite(const Literal& literal) {
   return !literal.read_only() && literal.owner().use_count() == 1;
@@ -42,7 +49,7 @@ Ports::Ports(const std::vector<stablehlo::Port>& ports) {
     memory_names.push_back(kMemoryKinds[kind].data());
     memory_name_sizes.push_back(kMemoryKinds[kind].size());
   }
-  for (const Shape& shape : shapes) layouts.push_back(&shape.layout());
+  for (const Shape& shape : shapes) layouts.push_back(&shape);
 }
 
 Program::Program(const Client& client, std::string bytecode, std::string options)
@@ -61,6 +68,7 @@ Program::Program(const Client& client, std::string bytecode, std::string options
   for (int64_t i = 0; i < std::ssize(imported.parameters); ++i) {
     if (imported.parameters[i].donated) donated_.push_back(i);
   }
+  uses_float6_ = has_float6(*imported.module);
   remove_placement_hints(*imported.module);
   executable_ = compile(std::move(imported.module), {.backend = flags().backend});
 }

@@ -17,7 +17,7 @@ namespace ulpine::pjrt {
 // The parameters of a program or its results, as the lists that the ABI asks for.
 struct Ports {
   explicit Ports(const std::vector<stablehlo::Port>& ports = {});
-  Ports(Ports&&) = default;  // A copy would point at the layouts of the original.
+  Ports(Ports&&) = default;  // A copy would point at the shapes of the original.
   Ports& operator=(Ports&&) = default;
 
   std::vector<Shape> shapes;
@@ -28,7 +28,7 @@ struct Ports {
   std::vector<size_t> ranks;
   std::vector<const char*> memory_names;
   std::vector<size_t> memory_name_sizes;
-  std::vector<const Layout*> layouts;
+  std::vector<const Shape*> layouts;
 };
 
 class Program {
@@ -47,6 +47,7 @@ class Program {
   const Ports& parameters() const { return parameters_; }
   const Ports& results() const { return results_; }
   int64_t temporary_bytes() const { return executable_->temporary_bytes(); }
+  bool uses_float6() const { return uses_float6_; }
   const Dims& donated() const { return donated_; }
 
   // Estimates of the work of one run, under XLA's names.
@@ -60,6 +61,7 @@ class Program {
   Ports parameters_;
   Ports results_;
   Dims donated_;
+  bool uses_float6_ = false;
   std::unique_ptr<Executable> executable_;
   mutable std::once_flag cost_is_known_;
   mutable std::vector<NamedValue> cost_;

@@ -38,7 +38,11 @@ void deserialize_program(DeserializeArgs& args) {
   args.program = load_program(*args.subject, read_message(serialized, kBytecodeField), options);
 }
 
+// The program as it came. jaxlib converts it to HLO for as_text().
 void copy_code(GetCodeArgs& args) {
+  if (args.subject->program->uses_float6()) {
+    throw Unsupported("jaxlib would abort if it converted a program with float6 to HLO");
+  }
   const std::string& bytecode = args.subject->program->bytecode();
   if (args.code->data != nullptr) {
     std::memcpy(args.code->data, bytecode.data(), std::min(bytecode.size(), args.code->bytes));
