@@ -30,8 +30,8 @@ def run_python(program, **environment):
 def test_one_variable_selects_ulpine():
     run = run_python(
         "source = np.arange(4, dtype='f')\n"
-        "x = jnp.from_dlpack(source)\n"
-        "print(x.device.platform, x.unsafe_buffer_pointer() == source.ctypes.data)\n"
+        "first, x = jnp.from_dlpack(source), jnp.from_dlpack(source)\n"
+        "print(first.device.platform, x.unsafe_buffer_pointer() == source.ctypes.data)\n"
         "jax.jit(lambda x: x + 1, donate_argnums=0)(x)\n"
         "y = jax.device_put(source, jax.devices()[2]) * 2\n"
         "print(source, y, y.device.id, flush=True)\n"
