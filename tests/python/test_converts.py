@@ -97,7 +97,7 @@ def test_corner_cases(value, target, options, expected, copies):
     np.testing.assert_equal(got.tolist(), [expected] * copies)
 
 
-@pytest.mark.parametrize("size", [0, 513, 2**15, 3 * 2**15 + 5])
+@pytest.mark.parametrize("size", [0, 193, 2**15, 3 * 2**15 + 5])
 def test_any_size_packs_alike(size):
     values = np.random.default_rng(0).normal(0, 3, size).astype(np.float32)
     for target in [ml_dtypes.float4_e2m1fn, ml_dtypes.float6_e3m2fn, ml_dtypes.float8_e8m0fnu]:

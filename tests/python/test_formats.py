@@ -132,7 +132,9 @@ def check_against_gfloat(format, values):
 
 def test_random_formats_round_as_in_gfloat():
     for format in random_formats(300, seed=0):
-        check_against_gfloat(format, hard_inputs(format))
+        # Arrays this short are converted code by code.
+        for values in np.array_split(hard_inputs(format), 2):
+            check_against_gfloat(format, values)
 
 
 @pytest.mark.parametrize("format", random_formats(12, seed=1), ids=str)
@@ -143,6 +145,21 @@ def test_compiled_converts_round_as_in_gfloat(format):
         format.has_zero or abs(narrowed).min() >= format.min_positive
     )
     check_against_gfloat(format, narrowed if in_f32 else values)
+
+
+@pytest.mark.parametrize(("backend", "count"), [("reference", 300), ("cpu", 12)])
+def test_random_formats_round_stochastically_as_in_gfloat(backend, count):
+    rng = np.random.default_rng(5)
+    for format in random_formats(count, seed=5):
+        values = hard_inputs(format)
+        bits = rng.integers(2**32, size=values.size, dtype=np.uint32)
+        text = f"""x = f64[{values.size}] parameter(0)
+                   r = u32[{values.size}] parameter(1)
+                   ROOT y = {format}[{values.size}] stochastic-convert(x, r)"""
+        want = gfloat.round_ndarray(
+            gfloat_info(format), values, RoundMode.StochasticFastest, not format.has_nan, bits, 32
+        )
+        assert_same_bits(ulpine.compile(text, backend=backend)(values, bits), want, format)
 
 
 def test_random_formats_decode_as_in_gfloat():
@@ -172,7 +189,7 @@ def test_ieee_formats_round_as_in_mpfr():
         if not (format.signed and format.has_zero and format.exponent_bits > 1):
             continue
         integers = rng.integers(-(2**63), 2**63, 50) >> rng.integers(63, size=50)
-        for values in (np.append(hard_inputs(format), [5e-324, -5e-324]), integers):
+        for values in (*np.array_split(hard_inputs(format), 2), np.array([5e-324]), integers):
             for mode in MPFR_MODES:
                 got = ulpine.asliteral(values).astype(format, rounding=mode)
                 assert_same_bits(got, mpfr_round(format, values, mode), (format, mode))

@@ -1,15 +1,16 @@
 #include "ulpine/api/convert.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 #include "ulpine/api/executable.h"
+#include "ulpine/array/bits.h"
 #include "ulpine/hlo/builder.h"
 #include "ulpine/runtime/buffer_pool.h"
 #include "ulpine/runtime/threads.h"
@@ -19,11 +20,10 @@
 namespace ulpine {
 namespace {
 
-// A chunk's result stays in the L2 cache until it is copied out, and the run's fixed cost is small
-// beside it.
+// Large enough to hide a run's fixed cost, and small enough to pad in a few microseconds.
 constexpr int64_t kChunkElements = int64_t{1} << 15;
 // Up to here, converting one code at a time is quicker than padding to a chunk.
-constexpr int64_t kMostUncompiledElements = 512;
+constexpr int64_t kMostUncompiledElements = 192;
 constexpr double kNanosecondsPerChunk = 8000;
 
 // The output function of SplitMix64 (Steele, Lea and Flood, 2014).
@@ -33,11 +33,14 @@ uint64_t scramble_bits(uint64_t x) {
   return x ^ (x >> 31);
 }
 
+// Its arguments are the memory for the result, the chunk, and any random bits.
 std::unique_ptr<Executable> compile_convert(ElementType from, ElementType to, Rounding rounding) {
   auto module = std::make_unique<Module>();
   Computation& entry = *(module->entry = module->add_computation("convert"));
   Builder builder(entry);
   const Shape chunk(from, {kChunkElements});
+  builder.parameter(chunk.with_type(to));
+  module->annotations.set("input_output_alias", "{ {}: (0, {}, may-alias) }");
   Instructions operands = {builder.parameter(chunk)};
   const bool stochastic = rounding.mode == RoundingMode::stochastic;
   if (stochastic) operands.push_back(builder.parameter(chunk.with_type(U32)));
@@ -82,11 +85,14 @@ Literal stochastic_chunk(uint64_t key, int64_t start) {
 
 void convert_chunk(const Executable& kernel, const Literal& array, const Literal& result,
                    int64_t start, uint64_t key) {
-  std::vector<Literal> arguments;
-  arguments.push_back(pad_to_chunk(borrow_chunk(array, start)));
-  if (kernel.parameter_shapes().size() == 2) arguments.push_back(stochastic_chunk(key, start));
+  static const RunOptions in_place = {.donated = {0}};
   const Literal target = borrow_chunk(result, start);
-  std::copy_n(kernel.run(arguments).data(), target.nbytes(), target.data());
+  const bool stochastic = kernel.parameter_shapes().size() == 3;
+  const std::array arguments = {pad_to_chunk(target), pad_to_chunk(borrow_chunk(array, start)),
+                                stochastic ? stochastic_chunk(key, start) : Literal()};
+  const Literal converted = kernel.run({arguments.data(), stochastic ? 3U : 2U}, in_place);
+  if (converted.data() == target.data()) return;
+  std::copy_n(converted.data(), target.nbytes(), target.data());
 }
 
 // Padding converts to codes that must not show in the rest of the last byte.
@@ -112,9 +118,12 @@ Literal convert_in_chunks(const Literal& array, ElementType type, Rounding round
 Literal convert_each_code(const Literal& array, ElementType type, Rounding rounding, uint64_t key) {
   const bool stochastic = rounding.mode == RoundingMode::stochastic;
   Literal result(array.shape().with_type(type));
+  const ElementType source = array.type();
+  const int width = type.storage_bits();
   for (int64_t i = 0, size = array.size(); i < size; ++i) {
     const uint32_t random = stochastic ? stochastic_bits(key, i) : 0;
-    result.set_code(i, convert_code(array.type(), type, array.code(i), rounding, random));
+    store_field(result.data(), i, width,
+                convert_code(source, type, array.code(i), rounding, random));
   }
   return result;
 }
