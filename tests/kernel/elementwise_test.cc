@@ -167,6 +167,13 @@ TEST(Functions, AreCorrectlyRoundedOnEveryInputOfNarrowFormats) {
   }
 }
 
+TEST(Functions, AreCorrectlyRoundedInVectorsOfAnyWidth) {
+  for (const int lanes : {1, 64}) {
+    const OpCase how = {.op = Op::exp, .type = F16, .options = {.lanes = lanes}};
+    EXPECT_TRUE(matches_evaluator(how, {test::all_codes(16)}));
+  }
+}
+
 TEST(Functions, OfTwoOperandsRoundRightInNarrowFormats) {
   for (const Op op : functions_of(2)) EXPECT_TRUE(matches_evaluator({op, BF16}));
 }

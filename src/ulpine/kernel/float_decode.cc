@@ -150,6 +150,10 @@ bool is_prefix_of(ElementType type, Scalar scalar) {
 Value decode_float(ElementType type, Value code) {
   const FloatLayout layout(value_scalar(type));
   const Value wide = cast(code, layout.unsigned_scalar);
+  if (const std::optional<uint64_t> bits = code.constant_bits()) {
+    const uint64_t value = convert_code(type, compute_type(type), *bits & low_bits(type.bits));
+    return splat(code.builder().constant_bits(layout.scalar, {value}), code.lanes());
+  }
   if (is_prefix_of(type, layout.scalar)) return float_from_bits(wide << (layout.bits - type.bits));
   if (type.bits <= kMaxLookupBits) return decode_by_lookup(type, wide);
   if (suits_byte_tables(type, code)) return decode_by_byte_tables(type, code);

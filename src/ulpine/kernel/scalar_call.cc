@@ -57,8 +57,10 @@ Element apply_instruction(const Instruction& op, std::span<const Element> operan
   std::vector<Value> values;
   for (const Element& operand : operands) values.push_back(operand.value);
   const Value result = apply_elementwise(op, values);
-  return type == compute_type(type) ? element_from_value(type, result)
-                                    : from_converted(convert(result, type));
+  if (type == compute_type(type)) return element_from_value(type, result);
+  // A function passes on its operand's NaN, or makes the default one.
+  const Known of_result = {.plain_nans = known.plain_nans && operands.size() == 1};
+  return from_converted(convert(result, type, {}, {}, of_result));
 }
 
 std::vector<Value> apply_computation(const Computation& computation,

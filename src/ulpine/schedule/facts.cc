@@ -1,6 +1,9 @@
 #include "ulpine/schedule/facts.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "ulpine/types/codes.h"
 
 namespace ulpine {
 namespace {
@@ -74,7 +77,15 @@ Facts facts_of(const Instruction& op, const std::vector<Facts>& known) {
   if (op.is(Op::multiply)) return product_facts(operand(0), operand(1), type);
   if (op.is(Op::add) || op.is(Op::subtract) || op.is(Op::divide))
     return with_nans_of(plain, operand(0), operand(1));
-  if (op.is(Op::maximum) || op.is(Op::minimum)) plain = either(operand(0), operand(1));
+  if (op.is(Op::maximum) || op.is(Op::minimum)) return either(operand(0), operand(1));
+  if (kind_of(op.op) == OpKind::function && type == compute_type(type)) {
+    return with_nans_of(plain, operand(0), known[op.operands.back()->id]);
+  }
+  if (op.is(Op::constant) && op.shape.size() == 1 &&
+      !std::isnan(decode_double(type, op.literal().code(0)))) {
+    plain.nans_from.reset();
+    return plain;
+  }
   plain.any_nan = type == compute_type(type);
   return plain;
 }

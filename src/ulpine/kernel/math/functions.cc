@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ulpine/kernel/builder.h"
 #include "ulpine/kernel/float_bits.h"
 #include "ulpine/kernel/math/routines.h"
 #include "ulpine/kernel/math/support.h"
@@ -51,10 +52,26 @@ Value narrowed_for(ElementType type, Value y) {
   return cast(float_from_bits((bits | ((bits & dropped) + dropped)) & ~dropped), Scalar::f32);
 }
 
+// Applies `body` to one register of the f32 operands at a time, in a loop, so that rare code is not
+// compiled once for each register of a wide vector. `y` may be undefined.
+Value by_registers(Value x, Value y, const std::function<Value(Value, Value)>& body) {
+  const int step = x.builder().machine().lanes();
+  const int lanes = x.lanes();
+  if (lanes <= step || (y.defined() && y.lanes() > 1)) return body(x, y);
+  // Operands leave this queue at the front as their results join it at the back.
+  const Variable queue(x);
+  x.builder().loop(lanes / step, [&](Value) {
+    const Value waiting = queue.get();
+    const Value result = slice_lanes(body(slice_lanes(waiting, 0, step), y), 0, lanes);
+    queue.set(shuffle(waiting, result, lane_list(lanes, [&](int i) { return i + step; })));
+  });
+  return queue.get();
+}
+
 // Whether the f32 `y` is so near the midpoint of two values of `type` that its error may have put
 // it on the wrong side.
 Value is_near_midpoint(Value y, ElementType type) {
-  constexpr uint64_t kMargin = 4;  // In f32's last places: 2 of error, and 1/2 from below.
+  constexpr uint64_t kMargin = 2;  // Every routine's error is less than this many last places.
   Value aligned = y;
   if (type.min_exponent() > F32.min_exponent()) {
     // Moves the subnormals into one binade, where their midpoints have the bits that others have.
@@ -79,8 +96,10 @@ Value apply_function(Op op, ElementType type, Value x, Value y) {
   if (x.scalar() == Scalar::f64 || needs_no_check(op, type)) return routine(op, x, y);
   if (!type.has_zero || type.min_exponent() < F32.min_exponent()) return routine_in_f64(op, x, y);
   const Value usual = routine(op, x, y);
-  return mend_rare_lanes(usual, is_near_midpoint(usual, type),
-                         [&] { return narrowed_for(type, routine_in_f64(op, x, y)); });
+  return mend_rare_lanes(usual, is_near_midpoint(usual, type), [&] {
+    return by_registers(
+        x, y, [&](Value a, Value b) { return narrowed_for(type, routine_in_f64(op, a, b)); });
+  });
 }
 
 }  // namespace ulpine::kernel::math
