@@ -26,8 +26,9 @@ struct VectorLoops {
 
 struct LoopChoices {
   int lanes;
-  // Vectors may be so many times as wide, if the body is short enough to gain from that.
+  // Vectors may be so many times as wide, if the body then costs no more than `widened_cost`.
   int widening = 1;
+  double widened_cost = 48;
   // Whether the body may run twice for a position, as it does where tiles overlap.
   bool repeatable = true;
   int64_t weight = 1;  // The elements that the body reads for each position.
