@@ -12,7 +12,10 @@
 namespace ulpine::test {
 namespace {
 
+using testing::AllOf;
+using testing::Gt;
 using testing::HasSubstr;
+using testing::Lt;
 using testing::ThrowsMessage;
 
 // Checks the results, that they share no memory, and that only donated arguments change.
@@ -98,6 +101,13 @@ constexpr std::string_view kIncrementElement = R"(
   new = s32[1] add(old, old)
   y = s32[50000] dynamic-update-slice(x, new, i))";
 
+// Nothing fuses through a sort, so its operand and result take memory.
+constexpr std::string_view kLess = R"(less {
+  a = s32[] parameter(0)
+  b = s32[] parameter(1)
+  ROOT less = pred[] compare(a, b), direction=LT
+})";
+
 TEST(Memory, NestedLoopsUpdateInPlace) {
   const std::string hlo = nested_loops("", "s32[50000]", 5, kIncrementElement);
   EXPECT_TRUE(compiles_correctly(hlo));
@@ -125,6 +135,50 @@ TEST(Memory, StencilsSwapAnOddOrEvenNumberOfTimes) {
   }
 }
 
+// The state rotates, so that one buffer is on both sides of the loop's copies. `bias` is a
+// temporary that each turn reads early, and whose memory later temporaries must leave alone.
+TEST(Memory, ALeapfrogKeepsItsStateAndItsInvariant) {
+  for (const int turns : {2, 3}) {
+    EXPECT_TRUE(compiles_correctly(fmt::format(R"(
+      HloModule leapfrog
+      {2}
+      condition {{
+        state = (s32[], {0}, {0}, {0}) parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        turns = s32[] constant({1})
+        ROOT more = pred[] compare(i, turns), direction=LT
+      }}
+      body {{
+        state = (s32[], {0}, {0}, {0}) parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        old = {0} get-tuple-element(state), index=1
+        now = {0} get-tuple-element(state), index=2
+        bias = {0} get-tuple-element(state), index=3
+        product = {0} multiply(now, bias)
+        first = {0} sort(product), dimensions={{0}}, to_apply=less
+        mirrored = {0} not(first)
+        second = {0} sort(mirrored), dimensions={{0}}, to_apply=less
+        sum = {0} add(second, old)
+        new = {0} reverse(sum), dimensions={{0}}
+        one = s32[] constant(1)
+        next = s32[] add(i, one)
+        ROOT result = (s32[], {0}, {0}, {0}) tuple(next, now, new, bias)
+      }}
+      ENTRY main {{
+        x = {0} parameter(0)
+        y = {0} parameter(1)
+        zero = s32[] constant(0)
+        bias = {0} or(x, y)
+        start = (s32[], {0}, {0}, {0}) tuple(zero, x, y, bias)
+        end = (s32[], {0}, {0}, {0}) while(start), condition=condition, body=body
+        old = {0} get-tuple-element(end), index=1
+        now = {0} get-tuple-element(end), index=2
+        ROOT both = ({0}, {0}) tuple(old, now)
+      }})",
+                                               "s32[2000]", turns, kLess)));
+  }
+}
+
 // The loop is one kernel, and reads and writes parts of a vector that it holds in a register.
 TEST(ControlFlow, SmallStateOfEveryWidth) {
   for (const char* type : {"u4", "s8", "f8e4m3fn", "bf16", "f16", "f32", "f64", "c64"}) {
@@ -139,15 +193,16 @@ TEST(ControlFlow, SmallStateOfEveryWidth) {
 }
 
 TEST(Memory, ChainsReuseTheirTemporaries) {
-  std::string hlo = "x0 = s32[10000] parameter(0)\n";
-  for (int i = 0; i < 20; ++i) {
-    hlo += fmt::format(R"(r{0} = s32[10000] reverse(x{0}), dimensions={{0}}
-                          x{1} = s32[10000] opt-barrier(r{0})
-                       )",
+  std::string hlo = fmt::format("{} ENTRY main {{ x0 = s32[1000] parameter(0)", kLess);
+  for (int i = 0; i < 10; ++i) {
+    hlo += fmt::format(R"(
+      s{0} = s32[1000] sort(x{0}), dimensions={{0}}, to_apply=less
+      x{1} = s32[1000] multiply(s{0}, x0))",
                        i, i + 1);
   }
+  hlo += "}";
   EXPECT_TRUE(compiles_correctly(hlo));
-  EXPECT_LT(compile(parse_hlo(hlo))->temporary_bytes(), 3 * 40000);
+  EXPECT_THAT(compile(parse_hlo(hlo))->temporary_bytes(), AllOf(Gt(4000), Lt(3 * 4000)));
 }
 
 TEST(Donation, TheResultTakesTheArgumentsMemoryOnlyIfItIsGivenUp) {
@@ -182,12 +237,9 @@ TEST(Donation, AnArrayThatIsAlsoAnotherArgumentIsKept) {
 }
 
 TEST(Memory, StaysFlatOverManyCallsFromFourThreads) {
-  const auto module = parse_hlo(R"(x = s32[9000] parameter(0)
-                                   r = s32[9000] reverse(x), dimensions={0}
-                                   b = s32[9000] opt-barrier(r)
-                                   s = s32[9000] reverse(b), dimensions={0}
-                                   t = s32[3] slice(x), slice={[0:3]}
-                                   ROOT both = (s32[9000], s32[3]) tuple(s, t))");
+  const auto module = parse_hlo(nested_loops("", "s32[9000]", 1, R"(
+    reversed = s32[9000] reverse(x), dimensions={0}
+    y = s32[9000] subtract(x, reversed))"));
   const auto executable = compile(module->clone());
   const std::vector<Literal> x = random_arguments(*module->entry);
   const Literal want = evaluate(*module->entry, x);
@@ -197,7 +249,7 @@ TEST(Memory, StaysFlatOverManyCallsFromFourThreads) {
       threads.emplace_back([&] {
         for (int call = 0; call < calls / 4; ++call) {
           const Literal got = executable->run(x);
-          if (call % 100 == 0) EXPECT_TRUE(got == want);
+          EXPECT_TRUE(call % 100 != 0 || got == want);
         }
       });
     }

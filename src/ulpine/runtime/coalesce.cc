@@ -57,7 +57,7 @@ class Coalescer {
     std::vector<Intervals>& intervals = liveness_.intervals;
     if (intervals[a].entries().size() > intervals[b].entries().size()) std::swap(a, b);
     if (interfere(a, b)) return;
-    for (const auto [begin, end] : intervals[a].entries()) intervals[b].add(begin, end);
+    for (const auto& [begin, end] : intervals[a].entries()) intervals[b].add(begin, end);
     intervals[a] = {};
     aliases_.redirect(a, b);
     is_joined_[a] = is_joined_[b] = true;
@@ -65,7 +65,7 @@ class Coalescer {
 
   bool interfere(BufferId a, BufferId b) {
     const Intervals& others = liveness_.intervals[b];
-    for (const auto [first, last] : liveness_.intervals[a].entries()) {
+    for (const auto& [first, last] : liveness_.intervals[a].entries()) {
       for (auto other = others.from(first); other != others.entries().end() && other->first <= last;
            ++other) {
         const bool hands_over = (last == other->first && may_overwrite(last, a, b)) ||
