@@ -33,7 +33,7 @@ Expr word_like(Expr words, uint64_t code) {
 
 // Whether rank_elements loses nothing of the type, so that unrank_elements can undo it.
 bool has_own_ranks(ElementType type) {
-  return !type.is_float() || (type.specials == Specials::ieee && type.is_signed);
+  return !type.is_float() || type.has_negative_zero();
 }
 
 // What to xor with a code to rank it. `negative` says where the code's sign is set.
