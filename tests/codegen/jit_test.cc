@@ -239,6 +239,9 @@ void add_lane_ops(Probe& probe, int lanes) {
   const auto source = [&](int i) { return (5 * i + 3) % (4 * lanes); };
   probe.expect("shuffle", shuffle(x, y, lane_list(lanes, source)),
                [&](int i) { return joined(p, q)[source(i)]; });
+  const Value first_is_less = slice_lanes(x, 0, 1) < slice_lanes(y, 0, 1);
+  const Codes& chosen = decode_integer(S16, p[0]) < decode_integer(S16, q[0]) ? p : q;
+  probe.expect("select of all", select(first_is_less, x, y), [&](int i) { return chosen[i]; });
   probe.expect("any", any(eq(x, p.back())), [](int) { return 1; });
   probe.expect("any", any(x < min(x, y)), [](int) { return 0; });
 }

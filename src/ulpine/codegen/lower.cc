@@ -123,7 +123,7 @@ class Lowering {
       case Opcode::ne: return compare(CmpInst::FCMP_UNE, CmpInst::ICMP_NE, CmpInst::ICMP_NE);
       case Opcode::lt: return compare(CmpInst::FCMP_OLT, CmpInst::ICMP_SLT, CmpInst::ICMP_ULT);
       case Opcode::le: return compare(CmpInst::FCMP_OLE, CmpInst::ICMP_SLE, CmpInst::ICMP_ULE);
-      case Opcode::select: return ir_.CreateSelect(a, b, c);
+      case Opcode::select: return ir_.select(a, b, c);
       case Opcode::cast: return cast(a, scalar, node.type);
       case Opcode::dot_pairs: return ir_.dot_pairs(a, b, c);
 

@@ -90,6 +90,17 @@ Value* VectorBuilder::read_only(llvm::Constant* contents) {
   return global;
 }
 
+// On x86, LLVM makes a branch of one condition for all lanes, and the data may not be predictable.
+Value* VectorBuilder::select(Value* condition, Value* if_true, Value* if_false) {
+  const int lanes = lanes_of(if_true);
+  if (lanes_of(condition) < lanes) {
+    llvm::Type* integer = getIntNTy(std::max(lane_bits_of(if_true), 8));
+    condition = CreateIsNeg(beside(
+        condition, [&] { return CreateVectorSplat(lanes, CreateSExt(condition, integer)); }));
+  }
+  return CreateSelect(condition, if_true, if_false);
+}
+
 std::optional<VectorBuilder::Permute> VectorBuilder::find_permute(int lane_bits,
                                                                   int entries) const {
   const auto on_avx512 = [&](intrinsic::ID one_table, intrinsic::ID two_tables) {

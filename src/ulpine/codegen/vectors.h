@@ -26,6 +26,7 @@ class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
 
   // Lane i is lane source(i) of `a` followed by `b`, which may be null.
   Value* shuffle(Value* a, Value* b, int lanes, const std::function<int(int)>& source);
+  Value* select(Value* condition, Value* if_true, Value* if_false);
   Value* lookup(Value* table, Value* indices);
   Value* dot_pairs(Value* a, Value* b, Value* sums);
   Value* scale(Value* value, Value* exponent);
