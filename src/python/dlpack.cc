@@ -65,7 +65,12 @@ nb::object export_capsule(const Literal& self, nb::handle stream,
 // Copies are made on this side, so the producer is told only when there must be none.
 nb::object request_capsule(nb::handle producer, CopyPolicy copy) {
   if (!nb::hasattr(producer, "__dlpack__")) {
-    throw InvalidInput("a {} has no __dlpack__ method", nb::inst_name(producer).c_str());
+    throw InvalidInput("this {} has no __dlpack__ method", nb::inst_name(producer).c_str());
+  }
+  // PyTorch exports a lazily negated view without its negation.
+  if (nb::hasattr(producer, "is_neg") && nb::cast<bool>(producer.attr("is_neg")())) {
+    if (copy == CopyPolicy::never) throw ExchangeError("a negated view needs a copy");
+    return request_capsule(producer.attr("resolve_neg")(), copy);
   }
   const dlpack::Version version;
   nb::dict options;

@@ -57,7 +57,7 @@ nb::object as_native_array(nb::handle object) {
         PyArray_CheckFromAny(object.ptr(), nullptr, 0, 0, NPY_ARRAY_NOTSWAPPED, nullptr));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ValueError)) throw;
-    throw InvalidInput("cannot make a literal from a {}: {}", nb::inst_name(object).c_str(),
+    throw InvalidInput("cannot make a literal from this {}: {}", nb::inst_name(object).c_str(),
                        nb::str(error.value()).c_str());
   }
 }
@@ -136,7 +136,7 @@ Literal from_numpy(nb::handle object) {
   const std::optional<ElementType> type = find_descriptor_type(PyArray_DESCR(array));
   if (!type) {
     const nb::handle dtype(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
-    throw InvalidInput("cannot make a literal from a {} whose dtype is {}",
+    throw InvalidInput("cannot make a literal from this {}, whose dtype is {}",
                        nb::inst_name(object).c_str(), nb::str(dtype).c_str());
   }
   if (!steps_by_elements(array)) return from_numpy(held.attr("copy")());

@@ -37,6 +37,15 @@ def test_fp4_crosses_as_pairs():
     assert ulpine.from_dlpack(tensor[:, 1:, 1:]).tolist() == np.asarray(literal)[:, 1:, 2:].tolist()
 
 
+def test_transposed_fp4_crosses_as_rows():
+    literal = ulpine.asliteral(GRID.T).astype("f4e2m1fn")
+    assert ulpine.from_dlpack(torch.from_dlpack(literal)).tolist() == literal.tolist()
+
+
+def test_lazily_negated_views_keep_their_sign():
+    assert ulpine.asliteral(torch.tensor([1 + 2j]).conj().imag).tolist() == [-2]
+
+
 def test_tensors_that_dlpack_cannot_describe_are_refused():
     with pytest.raises(BufferError, match="detach"):
         ulpine.asliteral(torch.ones(2, requires_grad=True))

@@ -39,10 +39,20 @@ struct DlpackExport {
   Managed managed;
 };
 
+bool has_even_fp4_rows(ElementType type, const Dims& dims) {
+  return type == F4E2M1FN && !dims.empty() && dims.back() % 2 == 0;
+}
+
+// Transposed fp4 is copied if it may be, since PyTorch reads it only in rows.
+bool export_needs_copy(const Literal& literal, CopyPolicy copy) {
+  if (copy != CopyPolicy::if_needed) return copy == CopyPolicy::always;
+  const Shape& shape = literal.shape();
+  return has_even_fp4_rows(shape.type(), shape.dims()) && !shape.layout().is_row_major();
+}
+
 // Describes packed fp4 rows as rows of bytes, if they are.
 void pair_fp4_lanes(StridedArray& array, dlpack::DataType& type) {
-  if (array.type != F4E2M1FN || array.dims.empty()) return;
-  if (array.dims.back() % 2 != 0 || array.strides.back() != 1) return;
+  if (!has_even_fp4_rows(array.type, array.dims) || array.strides.back() != 1) return;
   type.lanes = 2;
   array.dims.back() /= 2;
   for (int64_t& stride : array.strides) stride = ceil_div(stride, 2);
@@ -53,7 +63,8 @@ Managed* export_tensor(const Literal& literal, bool copy) {
   std::optional<dlpack::DataType> type = to_dlpack_type(literal.type());
   if (!type) throw ExchangeError("DLPack has no name for the type {}", literal.type());
   auto exported = std::make_unique<DlpackExport<Managed>>();
-  StridedArray& array = exported->array = as_strided(copy ? literal.clone() : literal);
+  StridedArray& array = exported->array =
+      as_strided(copy ? copy_to_literal(as_strided(literal)) : literal);
   pair_fp4_lanes(array, *type);
   Managed& managed = exported->managed;
   managed.tensor = {.data = array.data,
@@ -160,7 +171,7 @@ std::optional<ElementType> from_dlpack_type(dlpack::DataType type) {
 }
 
 dlpack::VersionedTensor* to_dlpack(const Literal& literal, CopyPolicy copy) {
-  const bool copied = copy == CopyPolicy::always;
+  const bool copied = export_needs_copy(literal, copy);
   auto* tensor = export_tensor<dlpack::VersionedTensor>(literal, copied);
   tensor->flags = copied ? dlpack::kIsCopied : literal.read_only() ? dlpack::kReadOnly : 0;
   return tensor;
@@ -171,8 +182,8 @@ dlpack::LegacyTensor* to_legacy_dlpack(const Literal& literal, CopyPolicy copy) 
     throw ExchangeError("legacy DLPack cannot mark {} as read-only, so it needs a copy",
                         literal.shape());
   }
-  return export_tensor<dlpack::LegacyTensor>(literal,
-                                             literal.read_only() || copy == CopyPolicy::always);
+  return export_tensor<dlpack::LegacyTensor>(
+      literal, literal.read_only() || export_needs_copy(literal, copy));
 }
 
 Literal from_dlpack(dlpack::VersionedTensor* tensor, CopyPolicy copy) {

@@ -5,7 +5,6 @@
 //   dispatch(type, []<typename T>() { return sizeof(T); });
 #pragma once
 
-#include <algorithm>
 #include <compare>
 #include <complex>
 #include <concepts>
@@ -112,6 +111,15 @@ constexpr auto find_native() {
   }
 }
 
+// The first array type from `row` on that passes the filter.
+constexpr size_t next_row(bool (ElementType::*filter)() const, size_t row) {
+  for (; row < kNamedTypes.size(); ++row) {
+    const ElementType type = kNamedTypes[row].type;
+    if (type.is_array() && (type.*filter)()) break;
+  }
+  return row;
+}
+
 }  // namespace native_detail
 
 template <typename T>
@@ -126,15 +134,13 @@ using NativeType = typename decltype(native_detail::find_native<kType>())::type;
 // Unsupported for any other type.
 template <auto kFilter = &ElementType::is_array, size_t kRow = 0, typename Function>
 decltype(auto) dispatch(ElementType type, Function&& function) {
-  constexpr auto is_wanted = [](const NamedType& row) {
-    return row.type.is_array() && (row.type.*kFilter)();
-  };
-  constexpr auto* row = std::find_if(kNamedTypes.begin() + kRow, kNamedTypes.end(), is_wanted);
-  if constexpr (std::any_of(row + 1, kNamedTypes.end(), is_wanted)) {
-    if (type != row->type) return dispatch<kFilter, row + 1 - kNamedTypes.begin()>(type, function);
+  constexpr size_t kFound = native_detail::next_row(kFilter, kRow);
+  constexpr ElementType kType = kNamedTypes[kFound].type;
+  if constexpr (native_detail::next_row(kFilter, kFound + 1) < kNamedTypes.size()) {
+    if (type != kType) return dispatch<kFilter, kFound + 1>(type, function);
   }
-  if (type != row->type) throw Unsupported("{} has no C++ type here", type);
-  return function.template operator()<NativeType<row->type>>();
+  if (type != kType) throw Unsupported("{} has no C++ type here", type);
+  return function.template operator()<NativeType<kType>>();
 }
 
 }  // namespace ulpine
