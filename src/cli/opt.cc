@@ -4,6 +4,7 @@
 #include "ulpine/passes/legalize.h"
 #include "ulpine/passes/pipeline.h"
 #include "ulpine/passes/type_converter.h"
+#include "ulpine/runtime/cpu_program.h"
 
 namespace ulpine::cli {
 namespace {
@@ -25,7 +26,7 @@ std::string rewritten_text(Module& module, const OptCommand& command) {
     legalize(module, target);
   }
   if (command.fuse) {
-    optimize_for_cpu(module);
+    optimize_for_host(module);
   } else if (command.optimize) {
     prepare_for_fusion(module);
   }

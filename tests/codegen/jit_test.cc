@@ -232,7 +232,7 @@ void add_lane_ops(Probe& probe, int lanes) {
   const Value x = probe.input(i16, p);
   const Value y = probe.input(i16, q);
   const auto product = [&](int i) { return decode_integer(S16, p[i]) * decode_integer(S16, q[i]); };
-  probe.expect("dot_pairs", dot_pairs(x, y, probe.input(i32, sums)),
+  probe.expect("dot_words", dot_words(x, y, probe.input(i32, sums)),
                [&](int i) { return sums[i] + product(2 * i) + product(2 * i + 1); });
   probe.expect("bitcast", bitcast(x, u32), [&](int i) { return p[2 * i] | p[2 * i + 1] << 16; });
   probe.expect("splat", splat(slice_lanes(x, 1, 1), lanes), [&](int) { return p[1]; });

@@ -244,10 +244,28 @@ TEST(Dot, EveryLayoutAndNumberOfRows) {
            {"f64", "34", "9", "21", "f64"},
            {"f32", "33", "64", "2101", "f32"},
            {"s4", "100", "3", "65", "s32"},
+           {"bf16", "45", "70", "75", "f32"},
+           {"bf16", "33", "17", "4300", "f32"},
+           {"f8e4m3fn", "40", "33", "64", "f32"},
+           {"s8", "50", "65", "131", "s32"},
+           {"s16", "37", "20", "33", "s32"},
            {"f32", "1", "1", "70001", "f32"},
            {"f32", "3", "2", "1", "bf16"}});
     }
   }
+}
+
+TEST(Dot, KeepsSubnormals) {
+  // Subnormal operands, subnormal products of normal ones, and the least products that are neither.
+  check_each(
+      R"(x = $T[40,64] parameter(0)  w = $T[64,48] parameter(1)  a = $T[] constant($1)  b = $T[] constant($2)
+                xs = $T[40,64] broadcast(a), dimensions={}  ws = $T[64,48] broadcast(b), dimensions={}
+                lhs = $T[40,64] multiply(x, xs)  rhs = $T[64,48] multiply(w, ws)
+                ROOT r = f32[40,48] dot(lhs, rhs), lhs_contracting_dims={1}, rhs_contracting_dims={0})",
+      {{"bf16", "9.1835e-41", "1024"},
+       {"bf16", "1024", "9.1835e-41"},
+       {"bf16", "8.4703e-22", "8.4703e-22"},
+       {"bf16", "2.7756e-17", "2.7756e-17"}});
 }
 
 TEST(Dot, Batches) {
@@ -258,6 +276,7 @@ TEST(Dot, Batches) {
       {{"f32", "50", "3", "3", "3"},
        {"bf16", "3", "1", "128", "77"},
        {"f32", "2", "40", "20", "9"},
+       {"s8", "3", "40", "20", "19"},
        {"f32", "37", "1", "1", "20"}});
 }
 
@@ -289,6 +308,7 @@ TEST(Convolution, EveryForm) {
        {"bf16", "2,3,12,12", "16,3,3,3", "2,16,5,5", "size=3x3 stride=2x2", "bf01_oi01->bf01"},
        {"f32", "1,8,8,19", "3,3,1,19", "1,6,6,19", "size=3x3",
         "b01f_01io->b01f, feature_group_count=19"},
+       {"bf16", "2,9,11,10", "3,3,10,20", "2,9,11,20", "size=3x3 pad=1_1x1_1", "b01f_01io->b01f"},
        {"f32", "1,1,300", "1,1,7", "1,1,294", "size=7 rhs_reversal=1", "bf0_oi0->bf0"},
        {"s32", "4,3,10", "4,3,2", "2,4,17", "size=2 lhs_dilate=2 rhs_dilate=2",
         "bf0_oi0->bf0, batch_group_count=2"},

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ulpine/eval/evaluator.h"
-#include "ulpine/passes/pipeline.h"
+
 #include "ulpine/runtime/cpu_program.h"
 #include "ulpine/support/error.h"
 #include "ulpine/support/float_mode.h"
@@ -106,7 +106,7 @@ std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const Compil
     return std::make_unique<ReferenceExecutable>(std::move(module));
   }
   if (options.backend == "cpu") {
-    optimize_for_cpu(*module);
+    optimize_for_host(*module);
     return std::make_unique<CpuExecutable>(*module);
   }
   throw InvalidInput("unknown back end '{}': choose 'cpu' or 'reference'", options.backend);

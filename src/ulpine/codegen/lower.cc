@@ -125,7 +125,7 @@ class Lowering {
       case Opcode::le: return compare(CmpInst::FCMP_OLE, CmpInst::ICMP_SLE, CmpInst::ICMP_ULE);
       case Opcode::select: return ir_.select(a, b, c);
       case Opcode::cast: return cast(a, scalar, node.type);
-      case Opcode::dot_pairs: return ir_.dot_pairs(a, b, c);
+      case Opcode::dot_words: return ir_.dot_words(a, b, c);
 
       case Opcode::bitcast: return ir_.CreateBitOrPointerCast(a, type_of(node.type));
       case Opcode::splat: return ir_.CreateVectorSplat(node.type.lanes, a);

@@ -26,17 +26,22 @@ Target widest_target(int max_vector_bits) {
                       .converts_f16 = true,
                       .has_fma = true,
                       .scales_floats = true,
-                      .permutes_bytes = has_vbmi};
+                      .permutes_bytes = has_vbmi,
+                      .dots_bytes = __builtin_cpu_supports("avx512vnni") != 0,
+                      // Intel's CPUs take as long for the instruction as for two FMAs.
+                      .dots_bf16 = __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd")};
+    extend(target.machine.dots_bf16, "avx512bf16");
     extend(has_vbmi, "avx512vbmi");
     extend(__builtin_cpu_supports("avx512vbmi2"), "avx512vbmi2");
-    extend(__builtin_cpu_supports("avx512vnni"), "avx512vnni");
+    extend(target.machine.dots_bytes, "avx512vnni");
     extend(__builtin_cpu_supports("avx512vpopcntdq"), "avx512vpopcntdq");
     extend(__builtin_cpu_supports("gfni"), "gfni");
   } else if (max_vector_bits >= 256 && __builtin_cpu_supports("x86-64-v3")) {
     target.isa = Isa::avx2;
     target.cpu = "x86-64-v3";
     target.machine = {.vector_bits = 256, .converts_f16 = true, .has_fma = true};
-    extend(__builtin_cpu_supports("avxvnni"), "avxvnni");
+    target.machine.dots_bytes = __builtin_cpu_supports("avxvnni") != 0;
+    extend(target.machine.dots_bytes, "avxvnni");
   } else if (__builtin_cpu_supports("x86-64-v2")) {
     target.isa = Isa::sse4;
     target.cpu = "x86-64-v2";

@@ -235,8 +235,22 @@ Value* VectorBuilder::lookup(Value* table, Value* indices) {
 }
 
 // LLVM joins pmaddwd and the add into VNNI's one instruction where the target has it.
-Value* VectorBuilder::dot_pairs(Value* a, Value* b, Value* sums) {
+Value* VectorBuilder::dot_words(Value* a, Value* b, Value* sums) {
   const int lanes = lanes_of(sums);
+  const bool of_floats = sums->getType()->isFPOrFPVectorTy();
+  if (of_floats || lane_bits_of(a) == 8) {
+    const int step = has_masks() ? 16 : 8;
+    const intrinsic::ID bytes =
+        has_masks() ? intrinsic::x86_avx512_vpdpbusd_512 : intrinsic::x86_avx512_vpdpbusd_256;
+    return in_pieces(lanes, step, [&](int first) {
+      const auto words = [&](Value* x) {
+        return with_lanes_of(of_floats ? getBFloatTy() : getInt32Ty(),
+                             slice(with_lanes_of(getInt32Ty(), x), first, step));
+      };
+      return CreateIntrinsic(of_floats ? intrinsic::x86_avx512bf16_dpbf16ps_512 : bytes, {},
+                             {slice(sums, first, step), words(a), words(b)});
+    });
+  }
   if (isa_ == Isa::portable || isa_ == Isa::neon) {
     llvm::Type* wide = vector_of(getInt32Ty(), 2 * lanes);
     Value* products = CreateMul(CreateSExt(a, wide), CreateSExt(b, wide));

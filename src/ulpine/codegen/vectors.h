@@ -28,7 +28,7 @@ class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* shuffle(Value* a, Value* b, int lanes, const std::function<int(int)>& source);
   Value* select(Value* condition, Value* if_true, Value* if_false);
   Value* lookup(Value* table, Value* indices);
-  Value* dot_pairs(Value* a, Value* b, Value* sums);
+  Value* dot_words(Value* a, Value* b, Value* sums);
   Value* scale(Value* value, Value* exponent);
 
   // Only the first `count` lanes touch memory.

@@ -34,7 +34,7 @@ constexpr auto kOpcodeNames = std::to_array<std::string_view>(
      "or",        "xor",     "shl",    "shr",        "neg",      "abs",       "sqrt",
      "floor",     "ceil",    "trunc",  "round_even", "fma",      "scale",     "count_leading_zeros",
      "popcount",  "eq",      "ne",     "lt",         "le",       "select",    "cast",
-     "dot_pairs", "bitcast", "splat",  "shuffle",    "lookup",   "any",       "offset",
+     "dot_words", "bitcast", "splat",  "shuffle",    "lookup",   "any",       "offset",
      "load",      "store",   "gather", "scatter",    "prefetch", "invoke",    "variable",
      "read",      "write",   "loop",   "repeat",     "branch",   "otherwise", "exit_if",
      "close",     "call"});

@@ -87,8 +87,12 @@ enum class Opcode : uint8_t {
   // Float
   // to integer truncates, and out of range gives any value. From boolean it gives 0 or 1.
   cast,
-  // c + a[2i] * b[2i] + a[2i+1] * b[2i+1], for i16 vectors a and b and an i32 vector c.
-  dot_pairs,
+  // c plus the products of the lanes of a and b within each 32-bit word. They are both i16, for an
+  // i32
+  // c. Where the Machine says so they may be u8 and i8, or for an f32 c the u16 codes of bf16
+  // values;
+  // those are added as by two FMAs, the upper pair first, except that subnormals count as zero.
+  dot_words,
 
   // Across lanes.
   bitcast,  // The same bits as another type, lane 0 lowest. A boolean is one bit.

@@ -13,6 +13,8 @@ struct Machine {
   bool has_fma = false;         // If not, `fma` is still exact, but slow.
   bool scales_floats = false;   // Whether `scale` is one instruction.
   bool permutes_bytes = false;  // Whether a `lookup` among 128 bytes is one instruction.
+  bool dots_bytes = false;      // Whether `dot_words` takes bytes.
+  bool dots_bf16 = false;       // Whether it takes bf16, and is then faster than two FMAs.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
 

@@ -107,7 +107,7 @@ Value trunc(Value a) { return lane_wise(Opcode::trunc, a); }
 Value round_even(Value a) { return lane_wise(Opcode::round_even, a); }
 Value count_leading_zeros(Value a) { return lane_wise(Opcode::count_leading_zeros, a); }
 Value popcount(Value a) { return lane_wise(Opcode::popcount, a); }
-Value dot_pairs(Value a, Value b, Value c) { return make(Opcode::dot_pairs, c.type(), a, b, c); }
+Value dot_words(Value a, Value b, Value c) { return make(Opcode::dot_words, c.type(), a, b, c); }
 
 Value call(std::string_view function, Value a, Value b) {
   if (b.defined()) {

@@ -95,7 +95,7 @@ Value trunc(Value a);
 Value round_even(Value a);
 Value count_leading_zeros(Value a);
 Value popcount(Value a);
-Value dot_pairs(Value a, Value b, Value c);
+Value dot_words(Value a, Value b, Value c);
 Value call(std::string_view function, Value a, Value b = {});
 
 Value cast(Value a, Scalar scalar);

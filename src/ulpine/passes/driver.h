@@ -1,6 +1,7 @@
 // Runs passes, and lets the ULPINE_* flags look between them.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@ namespace ulpine {
 
 struct Pass {
   std::string_view name;
-  bool (*run)(Module&);  // Returns whether it changed anything.
+  std::function<bool(Module&)> run;  // Returns whether it changed anything.
 };
 
 // Takes one module through passes. As `flags` asks, it skips passes, times them, dumps the module

@@ -21,7 +21,7 @@ bool is_fusible(const Instruction& op) {
          op.is(Op::iota);
 }
 
-bool fuse(Module& module) {
+bool fuse(Module& module, DotUnits units) {
   bool changed = false;
   std::vector<Computation*> pending = {module.entry};
   std::unordered_set<const Computation*> seen;
@@ -30,7 +30,7 @@ bool fuse(Module& module) {
     pending.pop_back();
     if (!seen.insert(&computation).second) continue;
 
-    rewrite_to_kernel_forms(computation);
+    rewrite_to_kernel_forms(computation, units);
     const std::vector<Cluster> stages = find_stages(computation);
     changed |= !stages.empty();
     outline(computation, stages);

@@ -19,37 +19,37 @@ bool legalize_for_cpu(Module& module) {
 }
 
 // Down to the core ops, on real values, in the types that kernels compute in.
-constexpr Pass kLowering[] = {{"normalize-layouts", normalize_layouts},
-                              {"inline-calls", inline_calls},
-                              {"unshare-control-flow", unshare_control_flow},
-                              {"expand-rare-ops", expand_rare_ops},
-                              {"remove-annotation-ops", remove_annotation_ops},
-                              {"remove-empty-arrays", remove_empty_arrays},
-                              {"sort-by-keys", sort_by_keys},
-                              {"expand-complex", expand_complex},
-                              {"unify-dot-types", unify_dot_types},
-                              {"legalize", legalize_for_cpu}};
+const Pass kLowering[] = {{"normalize-layouts", normalize_layouts},
+                          {"inline-calls", inline_calls},
+                          {"unshare-control-flow", unshare_control_flow},
+                          {"expand-rare-ops", expand_rare_ops},
+                          {"remove-annotation-ops", remove_annotation_ops},
+                          {"remove-empty-arrays", remove_empty_arrays},
+                          {"sort-by-keys", sort_by_keys},
+                          {"expand-complex", expand_complex},
+                          {"unify-dot-types", unify_dot_types},
+                          {"legalize", legalize_for_cpu}};
 
 // Each makes work for the others, so they repeat. The limit keeps the time linear.
-constexpr Pass kCleanUp[] = {{"simplify", simplify},
-                             {"share-common-subexpressions", share_common_subexpressions},
-                             {"simplify-loops", simplify_loops}};
+const Pass kCleanUp[] = {{"simplify", simplify},
+                         {"share-common-subexpressions", share_common_subexpressions},
+                         {"simplify-loops", simplify_loops}};
 constexpr int kMaxCleanUpRounds = 6;
 
-constexpr Pass kFinishing[] = {{"remove-barriers", remove_barriers},
-                               {"simplify", simplify},
-                               {"finish-simplifying", finish_simplifying},
-                               {"check-scalar-computations", check_scalar_computations}};
+const Pass kFinishing[] = {{"remove-barriers", remove_barriers},
+                           {"simplify", simplify},
+                           {"finish-simplifying", finish_simplifying},
+                           {"check-scalar-computations", check_scalar_computations}};
 
-constexpr Pass kFusing[] = {{"fuse", fuse}};
+constexpr std::string_view kFuse = "fuse";
 
 void check_disabled_passes() {
-  const std::span<const Pass> stages[] = {kLowering, kCleanUp, kFinishing, kFusing};
+  const std::span<const Pass> stages[] = {kLowering, kCleanUp, kFinishing};
   for (const std::string& name : flags().disable_passes) {
     const auto has_it = [&](auto stage) {
       return std::ranges::count(stage, name, &Pass::name) > 0;
     };
-    if (std::ranges::none_of(stages, has_it)) {
+    if (name != kFuse && std::ranges::none_of(stages, has_it)) {
       throw InvalidInput("ULPINE_DISABLE_PASSES: there is no pass named '{}'", name);
     }
   }
@@ -72,10 +72,11 @@ void prepare_for_fusion(Module& module) {
   module.remove_unreachable_computations();
 }
 
-void optimize_for_cpu(Module& module) {
+void optimize_for_cpu(Module& module, DotUnits units) {
   PassDriver driver(module);
   run_until_fusion(driver);
-  driver.run(kFusing);
+  const Pass fusing[] = {{kFuse, [&](Module& prepared) { return fuse(prepared, units); }}};
+  driver.run(fusing);
   module.remove_unreachable_computations();
 }
 

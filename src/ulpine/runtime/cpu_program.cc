@@ -4,6 +4,8 @@
 #include <atomic>
 #include <map>
 
+#include "ulpine/codegen/jit.h"
+#include "ulpine/passes/pipeline.h"
 #include "ulpine/runtime/buffer_pool.h"
 #include "ulpine/runtime/coalesce.h"
 #include "ulpine/runtime/kernel_cache.h"
@@ -143,6 +145,11 @@ class CpuProgram::Frame {
   void** memory_;
   std::map<BufferId, std::shared_ptr<void>> owners_;
 };
+
+void optimize_for_host(Module& module) {
+  optimize_for_cpu(
+      module, {.byte_quads = host_machine().dots_bytes, .bf16_pairs = host_machine().dots_bf16});
+}
 
 CpuProgram::CpuProgram(const Module& module)
     : program_(lower_to_program(module, host_machine())),

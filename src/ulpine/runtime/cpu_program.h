@@ -12,9 +12,12 @@
 
 namespace ulpine {
 
+// optimize_for_cpu, for this one.
+void optimize_for_host(Module& module);
+
 class CpuProgram {
  public:
-  // For a module that optimize_for_cpu has run on. The program does not refer to it.
+  // For a module that optimize_for_host has run on. The program does not refer to it.
   explicit CpuProgram(const Module& module);
 
   int64_t temporary_bytes() const { return arena_.bytes; }

@@ -1,6 +1,7 @@
 #include "ulpine/schedule/facts.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ulpine/types/codes.h"
@@ -57,18 +58,30 @@ Facts whole_number_facts(Facts facts) {
   return facts;
 }
 
+Facts constant_facts(double value, Facts of_type) {
+  of_type.any_nan = std::isnan(value);
+  of_type.nans_from.reset();
+  if (!std::isfinite(value) || value == 0) return of_type;
+  const int exponent = std::ilogb(value);
+  const auto significand = static_cast<uint64_t>(std::scalbn(std::abs(value), 63 - exponent));
+  const int precision = 64 - std::countr_zero(significand);
+  return {precision, exponent + 1 - precision, exponent};
+}
+
 Facts facts_of(const Instruction& op, const std::vector<Facts>& known) {
   const ElementType type = op.type();
   if (!type.is_array()) return {};
   Facts plain = facts_of_type(type);
   const auto operand = [&](int i) -> const Facts& { return known[op.operand(i)->id]; };
-  if (op.is(Op::broadcast) || op.is(Op::reshape) || op.is(Op::transpose) || op.is(Op::slice))
+  if (op.is(Op::broadcast) || op.is(Op::reshape) || op.is(Op::transpose) || op.is(Op::slice) ||
+      op.is(Op::dynamic_slice) || op.is(Op::reverse))
     return operand(0);
   if (op.is(Op::convert) && cast_preserves_values(op.operand(0)->type(), type)) {
     // Only a machine type is sure to leave a NaN as it is.
     return type == compute_type(type) ? operand(0) : with_nans_of(operand(0), plain, plain);
   }
   if (!type.is_float()) return plain;
+  if (op.is(Op::constant)) return constant_facts(decode_double(type, op.literal().code(0)), plain);
   if (op.is(Op::negate) || op.is(Op::abs)) return operand(0);
   if (op.is(Op::floor) || op.is(Op::ceil) || op.is(Op::round_nearest_even) ||
       op.is(Op::round_nearest_afz)) {
@@ -80,11 +93,6 @@ Facts facts_of(const Instruction& op, const std::vector<Facts>& known) {
   if (op.is(Op::maximum) || op.is(Op::minimum)) return either(operand(0), operand(1));
   if (kind_of(op.op) == OpKind::function && type == compute_type(type)) {
     return with_nans_of(plain, operand(0), known[op.operands.back()->id]);
-  }
-  if (op.is(Op::constant) && op.shape.size() == 1 &&
-      !std::isnan(decode_double(type, op.literal().code(0)))) {
-    plain.nans_from.reset();
-    return plain;
   }
   plain.any_nan = type == compute_type(type);
   return plain;

@@ -1,186 +1,209 @@
 #include <algorithm>
 
+#include "ulpine/schedule/bf16_pairs.h"
+#include "ulpine/schedule/panel.h"
 #include "ulpine/schedule/reduction.h"
 
 namespace ulpine {
 namespace {
 
-using kernel::Scalar;
 using kernel::Value;
 
 // A unit of work decodes a panel of the second operand, some 64 columns by the whole depth, into
 // scratch memory that stays in L2. Tiles of rows then pass over it with their totals in registers.
-// The first operand is read where it lies, one scalar at a time, so a convolution needs no copy of
+// The first operand is read where it lies, one factor at a time, so a convolution needs no copy of
 // its windows.
 class Matmul {
  public:
   explicit Matmul(const Reduction& r)
-      : r_(r), e_(r.e), scalar_(r.combiner.empty_total()[0].scalar()) {
+      : r_(r), e_(r.e), factors_(r), guarded_(may_meet_subnormals(r)) {
     const kernel::Machine& machine = e_.machine();
-    const int lanes = machine.vector_bits / std::max(bits_of(scalar_), 32);
+    const int bytes = std::max(bits_of(factors_.scalar()), 32) / 8;
+    const int lanes = machine.vector_bits / 8 / bytes;
     lanes_ = {lanes, lanes};
     const int64_t even_share =
         ceil_div(r.columns, ceil_div(r.columns, machine.vector_registers >= 32 ? 4 * lanes : 64));
     tile_vectors_ = std::min<int64_t>(ceil_div(even_share, lanes), machine.vector_registers / 8);
-    width_ = round_up(even_share, tile_vectors_ * lanes);
-    used_width_ = std::min(width_, r.columns);
+    pitch_ = round_up(even_share, tile_vectors_ * lanes);
+    columns_ = std::min(pitch_, r.columns);
     const int64_t most_rows =
         std::min<int64_t>((machine.vector_registers - tile_vectors_ - 1) / tile_vectors_, 8);
     tile_rows_ = ceil_div(r.rows, ceil_div(r.rows, most_rows));
 
     // A deeper panel is cut into slabs along the first contracted dimension, or along all as one.
-    const int64_t fitting = machine.l2_bytes / 2 / (width_ * ceil_div(bits_of(scalar_), 8));
-    depth_ = r.nest.combined;
-    if (depth_.empty() || r.depth / depth_[0] > fitting) depth_ = {r.depth};
+    const int64_t fitting = machine.l2_bytes / 2 / (pitch_ * bytes);
+    const int64_t steps = product(factors_.depth());
+    depth_ = steps / factors_.depth()[0] > fitting ? Dims{steps} : factors_.depth();
     slab_ = depth_;
-    slab_[0] = ceil_div(depth_[0], ceil_div(r.depth, fitting));
+    slab_[0] = ceil_div(depth_[0], ceil_div(steps, fitting));
     slabs_ = ceil_div(depth_[0], slab_[0]);
   }
 
   void emit(const Work& work) {
-    const int64_t panels = ceil_div(r_.columns, used_width_);
+    const int64_t panels = ceil_div(r_.columns, columns_);
     const int64_t tiles = ceil_div(r_.rows, tile_rows_);
-    // Each band of rows decodes the panel again, which 16 tiles are enough to repay.
+    // Each band of rows decodes the panel again, which takes some 32 tiles to repay.
     int64_t bands =
-        std::clamp<int64_t>(ceil_div(32, r_.batches * panels), 1, std::max<int64_t>(tiles / 16, 1));
+        std::clamp<int64_t>(ceil_div(16, r_.batches * panels), 1, std::max<int64_t>(tiles / 32, 1));
     if (slabs_ > 1) bands = std::max(bands, ceil_div(tiles, 96));
     const int64_t band_tiles = ceil_div(tiles, bands);
 
     work.loop(Dims{r_.batches, ceil_div(tiles, band_tiles), panels}, [&](const Position& unit) {
-      const Index column = e_.tile_start(unit[2], used_width_, r_.columns);
-      const Array panel = scratch_array(e_, scalar_, product(slab_) * width_);
-      const TotalArray totals(e_, r_.combiner, (slabs_ > 1 ? band_tiles : 1) * tile_rows_ * width_);
+      const Index column = e_.tile_start(unit[2], columns_, r_.columns);
+      const TotalArray totals(e_, r_.combiner, (slabs_ > 1 ? band_tiles : 1) * tile_rows_ * pitch_);
       if (slabs_ > 1) totals.fill(r_.combiner.empty_total(), lanes_.width);
-      // Unused columns are computed on too, and must not hold subnormals, which are slow.
-      if (used_width_ < width_) clear(panel);
 
-      e_.loop(slabs_, [&](const Index& slab) {
-        const Index first = e_.tile_start(slab, slab_[0], depth_[0]);
-        pack(panel, unit[0], column, first);
-        const Array packed = panel.sealed();
+      e_.loop(slabs_, [&](const Index& number) {
+        const Slab slab = pack(unit[0], column, number);
         const Value count = min(tiles - e_.value(unit[1] * band_tiles), band_tiles);
         e_.loop(e_.builder.index(0), count, band_tiles, [&](const Index& t) {
-          const Index row = e_.tile_start(unit[1] * band_tiles + t, tile_rows_, r_.rows);
-          const Index slot = slabs_ > 1 ? t * (tile_rows_ * width_) : 0;
-          // The last slab overlaps the one before, and skips what that has added.
-          const Value skipped = e_.value(slab * slab_[0] - first);
-          e_.loop(width_ / (tile_vectors_ * lanes_.width), [&](const Index& strip) {
-            multiply(packed, totals, slot, strip * (tile_vectors_ * lanes_.width), unit[0], row,
-                     first, skipped);
-          });
-          e_.builder.branch(eq(e_.value(slab), slabs_ - 1),
-                            [&] { finish(totals, slot, unit[0], row, column); });
+          const Tile tile = {unit[0], e_.tile_start(unit[1] * band_tiles + t, tile_rows_, r_.rows),
+                             totals, slabs_ > 1 ? t * (tile_rows_ * pitch_) : 0};
+          multiply(slab, tile);
+          e_.builder.branch(eq(e_.value(number), slabs_ - 1), [&] { finish(tile, column); });
         });
       });
     });
   }
 
  private:
-  // The contracted position that lies at `within` the slab that starts at `first`.
-  Position combined_at(Position within, const Index& first) const {
+  struct Slab {
+    Array panel;
+    Index first;           // Along the first contracted dimension.
+    Value skipped;         // The last slab overlaps the one before, and skips what that has added.
+    Value least_exponent;  // If the product is guarded.
+  };
+
+  struct Tile {
+    Index batch, row;
+    const TotalArray& totals;
+    Index slot;  // Of its first total.
+  };
+
+  using MultiplyAdd = std::function<Value(Value a, Value b, Value total)>;
+
+  Position depth_at(const Index& first, Position within) const {
     within[0] = within[0] + first;
-    return reshape(within, depth_, r_.nest.combined);
+    return reshape(within, depth_, factors_.depth());
   }
 
-  void clear(const Array& panel) const {
-    for_each_vector(e_, {panel.size}, {lanes_.width}, Work::serial(e_),
-                    [&](const Position& at, Lanes lanes) {
-                      store_value(e_, panel, at[0], lanes, r_.combiner.empty_total()[0]);
-                    });
-  }
-
-  void pack(const Array& panel, const Index& batch, const Index& column, const Index& first) const {
-    const auto weights = [&](const Position& within, const Index& j, Lanes lanes) {
-      Elements elements(r_.stage, lanes);
-      return r_.term(elements, 1, r_.place(batch, 0, column + j), combined_at(within, first));
+  Slab pack(const Index& batch, const Index& column, const Index& number) const {
+    const Index first = e_.tile_start(number, slab_[0], depth_[0]);
+    const Array panel = scratch_array(e_, factors_.scalar(), product(slab_) * pitch_);
+    const auto over_panel = [&](const VectorBody& body) {
+      emit_vector_loops(e_, {.sizes = {panel.size}, .lanes = lanes_.width}, Work::serial(e_), body);
     };
-    const VectorBody by_rows = [&](Position at, Lanes lanes) {
-      const Index j = at.back();
-      at.pop_back();
-      store_value(e_, panel, flatten(at, slab_) * width_ + j, lanes, weights(at, j, lanes));
-    };
-    const VectorLoops loops =
-        plan_vector_loops(e_, joined(slab_, Dims{used_width_}), {lanes_.width}, by_rows);
-    const int64_t count = product(slab_);
-    const Index lane = e_.atoms.lane(lanes_);
-    const auto regular_along_depth = [&] {
-      return e_.measure([&] {
-                 weights(unflatten(e_.unknown(count / lanes_.width) * lanes_.width + lane, slab_),
-                         e_.unknown(used_width_), lanes_);
-               }).irregular < lanes_.width / 2.0;
-    };
-    if (loops.regular || std::min(count, used_width_) < lanes_.width || !regular_along_depth()) {
-      return emit_vector_loops(e_, loops, Work::serial(e_), by_rows);
+    // Unused columns are computed on too, and must not hold subnormals, which are slow.
+    if (columns_ < pitch_) {
+      over_panel([&](const Position& at, Lanes lanes) {
+        store_value(e_, panel, at[0], lanes, e_.builder.constant(factors_.scalar(), 0));
+      });
     }
+    const auto source_depth = [&](const Position& within) { return depth_at(first, within); };
+    pack_panel(r_, factors_, {batch, column, columns_, slab_, source_depth}, panel, pitch_,
+               lanes_.width);
 
-    // The weights lie along the depth: they are decoded that way, and transposed a square at a
-    // time.
-    const Array square = scratch_array(e_, scalar_, int64_t{lanes_.width} * lanes_.width);
-    e_.loop(Dims{ceil_div(used_width_, lanes_.width), ceil_div(count, lanes_.width)},
-            [&](const Position& tile) {
-              const Index j = e_.tile_start(tile[0], lanes_.width, used_width_);
-              const Index k = e_.tile_start(tile[1], lanes_.width, count);
-              e_.loop(lanes_.width, [&](const Index& i) {
-                store_value(e_, square, i * lanes_.width + lane, lanes_,
-                            weights(unflatten(k + lane, slab_), j + i, lanes_));
-              });
-              Values rows;
-              for (int64_t i = 0; i < lanes_.width; ++i)
-                rows.push_back(load_value(e_, square, lane + i * lanes_.width, lanes_));
-              int64_t i = 0;
-              for (const Value vector : transpose(rows))
-                store_value(e_, panel, (k + i++) * width_ + j + lane, lanes_, vector);
-            });
+    Slab slab = {panel.sealed(), first, e_.value(number * slab_[0] - first)};
+    if (guarded_) {
+      const LeastExponent least(e_.builder, lanes_.width);
+      over_panel([&](const Position& at, Lanes lanes) {
+        least.include(load_value(e_, slab.panel, at[0], lanes), lanes);
+      });
+      slab.least_exponent = least.get();
+    }
+    return slab;
   }
 
-  // One tile: tile_rows_ by tile_vectors_, from column `strip` of the panel.
-  void multiply(const Array& panel, const TotalArray& totals, const Index& slot, const Index& strip,
-                const Index& batch, const Index& row, const Index& first, Value skipped) const {
-    const Index lane = e_.atoms.lane(lanes_) + strip;
-    const auto slot_of = [&](int64_t n) {
-      return slot + lane + (n / tile_vectors_ * width_ + n % tile_vectors_ * lanes_.width);
-    };
-    std::vector<Accumulator> tile;
-    for (int64_t n = 0; n < tile_rows_ * tile_vectors_; ++n) {
-      tile.emplace_back(slabs_ > 1 ? totals.load(slot_of(n), lanes_) : r_.combiner.empty_total(),
-                        lanes_.width);
-    }
-    const auto step = [&](const Position& within) {
-      Elements scalars(r_.stage, {});
-      for (int64_t n = 0; n < std::ssize(tile); ++n) {
-        const Value a = r_.term(scalars, 0, r_.place(batch, row + n / tile_vectors_, 0),
-                                combined_at(within, first));
-        const Value b = load_value(
-            e_, panel, flatten(within, slab_) * width_ + lane + n % tile_vectors_ * lanes_.width,
-            lanes_);
-        tile[n].update([&](const Values& total) { return r_.combiner.add(total, {a, b}); }, lanes_);
-      }
-    };
-    e_.loop(skipped, e_.builder.index(slab_[0]), slab_[0], [&](const Index& outer) {
-      e_.loop(Dims(slab_.begin() + 1, slab_.end()),
-              [&](const Position& inner) { step(joined(Position{outer}, inner)); });
+  Value least_exponent_of_rows(const Slab& slab, const Tile& tile) const {
+    const LeastExponent least(e_.builder, lanes_.width);
+    const VectorLoops loops = {
+        .sizes = slab_, .first_inner = std::ssize(slab_) - 1, .lanes = lanes_.width};
+    emit_vector_loops(e_, loops, Work::serial(e_), [&](const Position& within, Lanes lanes) {
+      const auto depth = [&](const Index& lane) {
+        Position at = within;
+        at.back() = at.back().uniform() + lane;
+        return depth_at(slab.first, at);
+      };
+      for (int64_t i = 0; i < tile_rows_; ++i)
+        least.include(factors_.along(0, r_.place(tile.batch, tile.row + i, 0), depth, lanes),
+                      lanes);
     });
-    for (int64_t n = 0; n < std::ssize(tile); ++n) totals.store(slot_of(n), lanes_, tile[n].get());
+    return least.get();
   }
 
-  void finish(const TotalArray& totals, const Index& slot, const Index& batch, const Index& row,
-              const Index& column) const {
+  void multiply(const Slab& slab, const Tile& tile) const {
+    const auto at_once = [&] {
+      multiply_rows(slab, tile, 0, tile_rows_, [&](Value a, Value b, Value total) {
+        return factors_.multiply_add(a, b, total);
+      });
+    };
+    if (!guarded_) return at_once();
+    const auto row_by_row = [&] {
+      e_.loop(tile_rows_,
+              [&](const Index& i) { multiply_rows(slab, tile, i, 1, multiply_add_pairs); });
+    };
+    e_.builder.branch(sums_stay_normal(least_exponent_of_rows(slab, tile), slab.least_exponent),
+                      at_once, row_by_row, kernel::Likelihood::likely);
+  }
+
+  // `rows` rows of the tile from `first` on, a strip of tile_vectors_ at a time.
+  void multiply_rows(const Slab& slab, const Tile& tile, const Index& first, int64_t rows,
+                     const MultiplyAdd& multiply_add) const {
+    e_.loop(pitch_ / (tile_vectors_ * lanes_.width), [&](const Index& strip) {
+      const auto column = [&](int64_t j) {
+        return (strip * tile_vectors_ + j) * lanes_.width + e_.atoms.lane(lanes_);
+      };
+      std::vector<kernel::Variable> sums;
+      for (int64_t n = 0; n < rows * tile_vectors_; ++n)
+        sums.emplace_back(splat(r_.combiner.empty_total()[0], lanes_.width));
+
+      const auto step = [&](const Position& within) {
+        for (int64_t i = 0; i < rows; ++i) {
+          const auto depth = [&](const Index&) { return depth_at(slab.first, within); };
+          const Value a =
+              factors_.along(0, r_.place(tile.batch, tile.row + first + i, 0), depth, {});
+          for (int64_t j = 0; j < tile_vectors_; ++j) {
+            const kernel::Variable& sum = sums[i * tile_vectors_ + j];
+            sum.set(multiply_add(
+                a, load_value(e_, slab.panel, flatten(within, slab_) * pitch_ + column(j), lanes_),
+                sum.get()));
+          }
+        }
+      };
+      e_.loop(slab.skipped, e_.builder.index(slab_[0]), slab_[0], [&](const Index& outer) {
+        e_.loop(Dims(slab_.begin() + 1, slab_.end()),
+                [&](const Position& inner) { step(joined(Position{outer}, inner)); });
+      });
+
+      for (int64_t n = 0; n < std::ssize(sums); ++n) {
+        const Index slot =
+            tile.slot + (first + n / tile_vectors_) * pitch_ + column(n % tile_vectors_);
+        const Values sum = {sums[n].get()};
+        tile.totals.store(
+            slot, lanes_,
+            slabs_ > 1 ? r_.combiner.merge(tile.totals.load(slot, lanes_), sum) : sum);
+      }
+    });
+  }
+
+  void finish(const Tile& tile, const Index& column) const {
     e_.loop(tile_rows_, [&](const Index& i) {
-      for_each_vector(e_, {used_width_}, {lanes_.width}, Work::serial(e_),
+      for_each_vector(e_, {columns_}, {lanes_.width, r_.stage.widening()}, Work::serial(e_),
                       [&](const Position& at, Lanes lanes) {
-                        r_.finish(r_.place(batch, row + i, column + at[0]), lanes,
-                                  totals.load(slot + i * width_ + at[0], lanes));
+                        r_.finish(r_.place(tile.batch, tile.row + i, column + at[0]), lanes,
+                                  tile.totals.load(tile.slot + i * pitch_ + at[0], lanes));
                       });
     });
   }
 
   const Reduction& r_;
   Emitter& e_;
-  Scalar scalar_;
+  Factors factors_;
+  bool guarded_;
   Lanes lanes_;
   int64_t tile_rows_, tile_vectors_;
-  int64_t width_, used_width_;  // Of a panel.
-  Dims depth_, slab_;           // The contracted dimensions, and as much of them as a panel holds.
+  int64_t columns_, pitch_;  // Of a panel: those in use, and all.
+  Dims depth_, slab_;        // The contracted dimensions, and as much of them as a panel holds.
   int64_t slabs_;
 };
 

@@ -11,7 +11,7 @@ using kernel::Value;
 
 // Writes all of `source` to the stage's result, starting at `corner`.
 void emit_block(Stage& stage, const Instruction& source, const Position& corner, const Work& work) {
-  const LoopChoices choices = {.lanes = stage.lanes(), .widening = 2};
+  const LoopChoices choices = {.lanes = stage.lanes(), .widening = stage.widening()};
   for_each_vector(
       stage.emitter, source.shape.dims(), choices, work, [&](Position position, Lanes lanes) {
         const Value codes = Elements(stage, lanes).at(source, position).code;

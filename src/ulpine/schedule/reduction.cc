@@ -41,8 +41,12 @@ Position Reduction::with_row(Position result, const Index& row) const {
   return result;
 }
 
-kernel::Value Reduction::term(Elements& elements, int64_t read, const Position& result,
-                              const Position& combined) const {
+bool Reduction::multiplies_words() const {
+  return is_contraction(*stage.hero) && nest.reads[0].array->type() != stage.hero->type();
+}
+
+kernel::Element Reduction::term(Elements& elements, int64_t read, const Position& result,
+                                const Position& combined) const {
   const bool whole = nest.result == whole_result_;
   const Position counters =
       joined(whole ? result : unflatten(stage.first + flatten(result, nest.result), whole_result_),
@@ -52,14 +56,15 @@ kernel::Value Reduction::term(Elements& elements, int64_t read, const Position& 
     Index& index = position.emplace_back();
     for (const auto [loop, stride] : subscript) index = index + counters[loop] * stride;
   }
-  return elements.value_at(*nest.reads[read].array, position);
+  return elements.at(*nest.reads[read].array, position);
 }
 
 Values Reduction::terms(Elements& elements, const Position& result,
                         const Position& combined) const {
   Values values;
-  for (int64_t read = 0; read < std::ssize(nest.reads); ++read)
-    values.push_back(term(elements, read, result, combined));
+  for (int64_t read = 0; read < std::ssize(nest.reads); ++read) {
+    values.push_back(term(elements, read, result, combined).value);
+  }
   return values;
 }
 
@@ -77,7 +82,7 @@ Splitter unsplit(const Reduction& r) {
 }
 
 void emit_reduction(const Reduction& r, const Work& work, const Splitter& split) {
-  if (r.rows > kFewRows) return emit_matmul(r, work);
+  if (r.rows > kFewRows || r.multiplies_words()) return emit_matmul(r, work);
   if (!r.combiner.any_order()) return emit_across(r, plan_across(r), work, unsplit(r));
 
   const VectorLoops along = plan_along(r);

@@ -19,8 +19,11 @@ class Reduction {
   Position place(const Index& batch, const Index& row, const Index& column) const;
   Position with_row(Position result, const Index& row) const;
 
-  kernel::Value term(Elements& elements, int64_t read, const Position& result,
-                     const Position& combined) const;
+  // Whether the operands are narrow, for `dot_words` (see passes/fusion/narrow_dots.h).
+  bool multiplies_words() const;
+
+  kernel::Element term(Elements& elements, int64_t read, const Position& result,
+                       const Position& combined) const;
   Values terms(Elements& elements, const Position& result, const Position& combined) const;
   // Runs the rest of the stage on a finished total.
   void finish(const Position& result, Lanes lanes, const Values& total) const;

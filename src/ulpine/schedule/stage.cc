@@ -27,6 +27,14 @@ Stage::Stage(Emitter& emitter, const Computation& body, std::vector<Array> input
       outputs(std::move(outputs)),
       sizes(results[0]->shape.leaves()[0].dims()) {}
 
+int Stage::widening() const {
+  const auto is_large = [](const Instruction* op) {
+    return op->shape.is_array() && op->shape.size() >= 1 << 16;
+  };
+  return std::ranges::any_of(body.instructions(), is_large) ? emitter.machine().vector_registers / 8
+                                                            : 1;
+}
+
 int Stage::lanes() const {
   int bits = 32;
   for (const Instruction* op : body.instructions()) {

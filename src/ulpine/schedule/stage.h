@@ -20,6 +20,9 @@ struct Stage {
 
   // The lanes of a vector of the stage's widest values.
   int lanes() const;
+  // How many such vectors to work on at once. A long chain of ops keeps a core busy only when
+  // independent ones are interleaved with it, but each takes registers and time to compile.
+  int widening() const;
 
   Emitter& emitter;
   const Computation& body;

@@ -13,6 +13,8 @@ using kernel::Value;
 constexpr int64_t kUnitElements = 4096;
 // What starting a row costs, in instructions.
 constexpr double kRowCost = 4;
+// Widening stops at a body of this many instructions.
+constexpr double kLongestBody = 800;
 
 void run_at(Emitter& e, const VectorLoops& loops, const Position& outer, const Index& first,
             Lanes lanes, const VectorBody& body) {
@@ -120,8 +122,7 @@ VectorLoops plan_vector_loops(Emitter& e, const Dims& sizes, LoopChoices choices
   const int64_t extent = product(best->inner());
   for (int widening = choices.widening; widening > 1 && best->regular; widening /= 2) {
     const int lanes = choices.lanes * widening;
-    if (best->cost * lanes > choices.widened_cost || (extent < 8 * lanes && extent % lanes != 0))
-      continue;
+    if (best->cost * lanes > kLongestBody || (extent < 4 * lanes && extent % lanes != 0)) continue;
     const VectorLoops wide = try_loops(e, {sizes, best->first_inner, lanes}, choices, body);
     if (wide.regular) return wide;
   }

@@ -26,9 +26,8 @@ struct VectorLoops {
 
 struct LoopChoices {
   int lanes;
-  // Vectors may be so many times as wide, if the body then costs no more than `widened_cost`.
+  // Vectors may be so many times as wide, where that keeps them regular.
   int widening = 1;
-  double widened_cost = 48;
   // Whether the body may run twice for a position, as it does where tiles overlap.
   bool repeatable = true;
   int64_t weight = 1;  // The elements that the body reads for each position.

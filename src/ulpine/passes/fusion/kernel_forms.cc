@@ -6,6 +6,7 @@
 
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/fusion/loop_nest.h"
+#include "ulpine/passes/fusion/narrow_dots.h"
 
 namespace ulpine {
 namespace {
@@ -34,6 +35,12 @@ Instruction* pad_before_reduce_window(Builder& b, const Instruction& op) {
   return b.add(Op::reduce_window, op.shape, operands, attrs, op.called);
 }
 
+Instruction* convolve(Builder& b, Instruction* input, Instruction* kernel,
+                      const ConvolutionAttrs& attrs, const Shape& result) {
+  return b.add(Op::convolution, result,
+               {b.convert(input, result.type()), b.convert(kernel, result.type())}, attrs);
+}
+
 // With enough output features a convolution is a matrix product, whose vectors run along them. So
 // features go last in every array, and the transposes fuse with their neighbours.
 Instruction* convolve_features_last(Builder& b, Instruction* input, Instruction* kernel,
@@ -55,7 +62,7 @@ Instruction* convolve_features_last(Builder& b, Instruction* input, Instruction*
 
   Dims back(output_order.size());
   for (int64_t i = 0; i <= last; ++i) back[output_order[i]] = i;
-  return b.transpose(b.add(Op::convolution, shape, {input, kernel}, attrs), back);
+  return b.transpose(convolve(b, input, kernel, attrs, shape), back);
 }
 
 Instruction* plain_convolution(Builder& b, const Instruction& op) {
@@ -65,12 +72,15 @@ Instruction* plain_convolution(Builder& b, const Instruction& op) {
   for (size_t i = 0; i < attrs.window.size(); ++i) {
     if (std::exchange(attrs.window[i].reversed, false)) reversed.push_back(attrs.kernel_spatial[i]);
   }
-  Instruction* input = b.pad(op.operand(0), b.scalar(op.operand(0)->type(), 0), padding);
-  Instruction* kernel = b.reverse(op.operand(1), reversed);
+  // Values move while they are narrow, if their type has the zero that padding needs.
+  Instruction* input = before_widening(op.operand(0));
+  if (!input->type().has_zero) input = op.operand(0);
+  input = b.pad(input, b.scalar(input->type(), 0), padding);
+  Instruction* kernel = b.reverse(before_widening(op.operand(1)), reversed);
   if (op.shape.dim(attrs.output_feature) >= 8 * attrs.feature_groups * attrs.batch_groups) {
     return convolve_features_last(b, input, kernel, attrs, op.shape);
   }
-  return b.add(Op::convolution, op.shape, {input, kernel}, attrs);
+  return convolve(b, input, kernel, attrs, op.shape);
 }
 
 // What the weights of a dot are decoded from, along their last dimension.
@@ -148,14 +158,18 @@ Instruction* concatenate_in_a_tree(Builder& b, const Instruction& op) {
 
 }  // namespace
 
-bool rewrite_to_kernel_forms(Computation& computation) {
-  return rewrite(computation, [](Builder& b, Instruction& op) -> Instruction* {
+bool rewrite_to_kernel_forms(Computation& computation, DotUnits units) {
+  const bool reshaped = rewrite(computation, [](Builder& b, Instruction& op) -> Instruction* {
     if (op.is(Op::reduce_window) && !is_scan(op)) return pad_before_reduce_window(b, op);
     if (op.is(Op::convolution)) return plain_convolution(b, op);
     if (op.is(Op::dot)) return interleave_packed_dot(b, op);
     if (op.is(Op::concatenate)) return concatenate_in_a_tree(b, op);
     return nullptr;
   });
+  const bool narrowed = rewrite(computation, [&](Builder& b, Instruction& op) {
+    return is_contraction(op) ? narrow_contraction(b, op, units) : nullptr;
+  });
+  return reshaped || narrowed;
 }
 
 }  // namespace ulpine
