@@ -2,12 +2,15 @@
 #
 #   make demo     time a quantized transformer block beside XLA
 #   make test     run the C++ tests, the Python tests and the linters
+#   make test-jax test the JAX back end on newer versions of JAX, with NEW_PYTHON=python3.12
 #   make lint     run the linters alone
 #   make format   format the C++ and the Python
 #   make build    build everything in build/$(PRESET)
 
 PRESET ?= dev
 VENV ?= .venv
+NEW_PYTHON ?= python3.12
+NEW_JAX_VERSIONS ?= 0.11.2 0.12.2
 
 BUILD := build/$(PRESET)
 BIN := $(abspath $(VENV))/bin
@@ -15,7 +18,7 @@ CPP_FILES = $(shell find src tests examples tools -name '*.cc' -o -name '*.h')
 
 export PYTHONPATH := $(abspath $(BUILD))/python
 
-.PHONY: demo test test-cpp test-python lint format build configure setup packages
+.PHONY: demo test test-cpp test-python test-jax lint format build configure setup packages
 .NOTPARALLEL:
 
 demo: configure
@@ -29,6 +32,18 @@ test-cpp: build
 
 test-python: build
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --maxprocesses=4
+
+# These versions need a newer Python, and so their own environment and build.
+test-jax: NEW := $(abspath build/new-jax)
+test-jax: packages
+	$(NEW_PYTHON) -m venv $(NEW)/venv
+	$(NEW)/venv/bin/pip install --quiet flax nanobind optax pytest scipy
+	cmake --preset $(PRESET) -B $(NEW) -DPython_EXECUTABLE=$(NEW)/venv/bin/python --log-level=WARNING
+	cmake --build $(NEW) --target ulpine_python
+	set -e; for version in $(NEW_JAX_VERSIONS); do \
+	  $(NEW)/venv/bin/pip install --quiet jax==$$version; \
+	  PYTHONPATH=$(NEW)/python $(NEW)/venv/bin/python -m pytest --quiet tests/python/test_jax_*.py; \
+	done
 
 lint: configure
 	clang-format-19 --dry-run --Werror $(CPP_FILES)

@@ -39,9 +39,9 @@ def _register() -> None:
     _callbacks.register(PLATFORM)
     selected = _selected_platforms()
     _dlpack.register(PLATFORM, is_default=selected[:1] == [PLATFORM])
-    if PLATFORM in selected and "cpu" not in selected:
+    if selected and "cpu" not in selected:
         # JAX puts the arguments of every callback on a CPU device.
-        jax.config.update("jax_platforms", ",".join([*selected, "cpu"]))
+        _private.start_cpu_with(PLATFORM)
 
 
 def _selected_platforms() -> list[str]:

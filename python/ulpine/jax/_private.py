@@ -29,6 +29,19 @@ def register_plugin(platform: str, library: Path, priority: int) -> None:
     mlir._platforms_with_donation.append(platform)
 
 
+def start_cpu_with(platform: str) -> None:
+    """Makes the CPU back end available, but not the default, whenever `platform` starts."""
+    registration = xla_bridge._backend_factories[platform]
+    start = registration.factory
+
+    def start_both() -> Any:
+        client = start()
+        xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu")
+        return client
+
+    registration.factory = start_both
+
+
 def _primitive(name: str) -> Any:
     if name == "scaled_matmul":
         return scaled_matmul_stablehlo._scaled_matmul_p
