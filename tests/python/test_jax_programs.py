@@ -145,6 +145,8 @@ FUNCTIONS = {
     "cube": (lambda x: x**3, lambda x: x**3),
     "inverse_square": (lambda x: x**-2, lambda x: 1 / x**2),
 }
+if hasattr(lax, "log2"):  # From JAX 0.11.
+    FUNCTIONS["log2"] = (lax.log2, np.log2)
 
 
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16])
@@ -156,6 +158,15 @@ def test_narrow_functions_are_correctly_rounded(name, dtype):
         want = np.asarray(ulpine.asliteral(exact(x.astype(np.float64))).astype(dtype))
         got = np.asarray(jax.jit(function)(x))
         np.testing.assert_array_equal(got.astype(np.float32), want.astype(np.float32))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_fma_rounds_once(dtype):
+    x = np.array([1 + np.finfo(dtype).eps], dtype)
+    with jax.enable_x64(True):
+        # JAX 0.12 sends lax.fma to this custom-call.
+        fma = getattr(lax, "fma", None) or jax.ffi.ffi_call("ulpine.fma", x)
+        assert fma(x, x, -(x * x)).tolist() == [np.finfo(dtype).eps ** 2]
 
 
 def test_constants_keep_their_bits():

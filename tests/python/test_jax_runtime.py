@@ -127,8 +127,8 @@ def test_dlpack_export_shares_memory(dtype):
     assert exported.astype(int).tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
-def test_memory_kinds(on_ulpine):
-    pinned = jax.sharding.SingleDeviceSharding(on_ulpine, memory_kind="pinned_host")
+def test_memory_kinds():
+    pinned = jnp.ones(2).sharding.with_memory_kind("pinned_host")
     assert jax.device_put(jnp.ones(2), pinned).sharding.memory_kind == "pinned_host"
     result = jax.jit(lambda x: x * 2, out_shardings=pinned)(jnp.ones(2))
     assert (result.sharding.memory_kind, result.tolist()) == ("pinned_host", [2, 2])

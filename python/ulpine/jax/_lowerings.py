@@ -56,6 +56,13 @@ def register(platform: str) -> None:
     rules["exp2"] = _for_real_types("exp2", _private.traced_rule(lambda x, **_: _exp2(x)))
     rules["logistic"] = _for_real_types("logistic", lambda _, x, **__: [_private.emit_logistic(x)])
     rules["scaled_matmul"] = _private.traced_rule(_scaled_matmul, multiple_results=True)
+    # Later versions of JAX have ops that the StableHLO which ulpine reads does not.
+    if _private.has_primitive("log2"):
+        wide = functools.partial(_f64_up_to, 32)
+        rules["log2"] = _widened("log2", wide, _private.traced_rule(_log2))
+    if _private.has_primitive("fma"):
+        rules["fma"] = _private.traced_rule(_fma)
+        rules["fmuladd"] = _private.traced_rule(_multiply_add)
     for name, rule in rules.items():
         _private.set_rule(platform, name, rule)
 
@@ -73,9 +80,11 @@ def _for_real_types(primitive: str, rule: _private.Rule) -> _private.Rule:
     return choose
 
 
-def _widened(primitive: str, choose_type: Callable[..., np.dtype[Any]]) -> _private.Rule:
-    """JAX's rule for a function of one float, run in a wider type and rounded once."""
-    default = _private.default_rule(primitive)
+def _widened(
+    primitive: str, choose_type: Callable[..., np.dtype[Any]], inner: _private.Rule | None = None
+) -> _private.Rule:
+    """A rule for a function of one float, JAX's by default, run wide and rounded once."""
+    default = inner or _private.default_rule(primitive)
 
     def rule(ctx: Any, x: Any, **params: Any) -> Sequence[Any]:
         (aval,) = ctx.avals_in
@@ -94,13 +103,14 @@ def _exact_at_one_and_two(lgamma: _private.Rule) -> _private.Rule:
     """The series misses these zeros by about 1e-15, which no rounding would hide."""
     mend = _private.traced_rule(lambda x, y: jnp.where((x == 1) | (x == 2), 0, y))
 
-    def rule(ctx: Any, x: Any) -> Sequence[Any]:
-        return mend(ctx.replace(avals_in=[*ctx.avals_in, *ctx.avals_out]), x, *lgamma(ctx, x))
+    def rule(ctx: Any, x: Any, **params: Any) -> Sequence[Any]:
+        both = ctx.replace(avals_in=[*ctx.avals_in, *ctx.avals_out])
+        return mend(both, x, *lgamma(ctx, x, **params))
 
     return rule
 
 
-def _f64_up_to(bits: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
+def _f64_up_to(bits: int, dtype: np.dtype[Any], **_: Any) -> np.dtype[Any]:
     return _F64 if jnp.finfo(dtype).bits <= bits else dtype
 
 
@@ -116,6 +126,24 @@ def _type_for_power(dtype: np.dtype[Any], *, y: int) -> np.dtype[Any]:
 
 # StableHLO has no exp2, so it travels as a composite that ulpine reads as its own opcode.
 _exp2 = lax.composite(lambda x: lax.pow(lax.full_like(x, 2), x), name="ulpine.exp2")
+
+
+def _log2(x: jax.Array, **_: Any) -> jax.Array:
+    quotient = lax.log(x) / np.log(2)
+    whole = jnp.round(quotient)
+    is_power_of_two = (lax.exp2(whole) == x) & (abs(quotient - whole) < 1e-12)
+    return jnp.where(is_power_of_two, whole, quotient)
+
+
+def _fma(*operands: jax.Array) -> Any:
+    a, b, c = jnp.broadcast_arrays(*operands)
+    return jax.ffi.ffi_call("ulpine.fma", jax.ShapeDtypeStruct(a.shape, a.dtype))(a, b, c)
+
+
+def _multiply_add(a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
+    """Fusing is optional here, but JAX promises to work in at least f32."""
+    wide = _F64 if a.dtype == _F64 else _F32
+    return (a.astype(wide) * b.astype(wide) + c.astype(wide)).astype(a.dtype)
 
 
 def _scaled_matmul(

@@ -43,12 +43,15 @@ def start_cpu_with(platform: str) -> None:
 
 
 def _primitive(name: str) -> Any:
+    """None if this version of JAX lacks it."""
     if name == "scaled_matmul":
         return scaled_matmul_stablehlo._scaled_matmul_p
-    for module in _PRIMITIVE_MODULES:
-        if hasattr(module, f"{name}_p"):
-            return getattr(module, f"{name}_p")
-    raise LookupError(f"JAX has no primitive {name}")
+    found = (getattr(module, f"{name}_p", None) for module in _PRIMITIVE_MODULES)
+    return next(filter(None, found), None)
+
+
+def has_primitive(name: str) -> bool:
+    return _primitive(name) is not None
 
 
 def set_rule(platform: str, primitive: str, rule: Rule) -> None:
@@ -112,11 +115,12 @@ def import_host_dlpack_to(platform: str) -> None:
     dlpack._DL_DEVICE_TO_PLATFORM[dlpack.DLDeviceType.kDLCPU] = platform
     place = dlpack._place_array
 
-    def place_on_platform(imported: Any, device: Any, source: Any, copy: bool | None) -> Any:
+    def place_on_platform(imported: Any, device: Any, source: Any, copy: Any, *rest: Any) -> Any:
         # If from_dlpack is what made JAX load the plugin, it has already chosen the CPU.
         if source.platform == "cpu":
-            return dlpack.from_dlpack(imported, device, copy)
-        return place(imported, device, source, copy)
+            imported = dlpack.from_dlpack(imported)
+            source = imported.device
+        return place(imported, device, source, copy, *rest)
 
     dlpack._place_array = place_on_platform
 

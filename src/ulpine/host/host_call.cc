@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "ulpine/host/fft.h"
+#include "ulpine/host/fma.h"
 #include "ulpine/host/linalg.h"
 
 namespace ulpine {
@@ -48,6 +49,7 @@ HostFunction bind_host_call(const Instruction& op, const ParallelFor& share) {
   if (HostFunction function = host::bind_lapack_target(op, share)) return function;
   if (target == "tridiagonal_solve_perturbed_ffi")
     return host::bind_perturbed_tridiagonal_solve(op, share);
+  if (target == "ulpine.fma") return host::bind_fma(op);
   throw Unsupported(op.location, "custom-call: no target named \"{}\" is registered", target);
 }
 
