@@ -106,8 +106,12 @@ std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const Compil
     return std::make_unique<ReferenceExecutable>(std::move(module));
   }
   if (options.backend == "cpu") {
-    optimize_for_host(*module);
-    return std::make_unique<CpuExecutable>(*module);
+    try {
+      optimize_for_host(*module);
+      return std::make_unique<CpuExecutable>(*module);
+    } catch (const std::bad_alloc&) {
+      throw SystemError("out of memory while compiling the program");
+    }
   }
   throw InvalidInput("unknown back end '{}': choose 'cpu' or 'reference'", options.backend);
 }
