@@ -294,7 +294,7 @@ TEST(Jit, PartialAccessesTouchOnlyTheirLanes) {
   ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
   for (const Scalar scalar : kUnsigned) {
     Probe probe;
-    for (const auto [count, lanes] : {std::pair{1, 16}, {3, 4}, {7, 8}, {8, 16}, {21, 32}}) {
+    for (const auto& [count, lanes] : {std::pair{1, 16}, {3, 4}, {7, 8}, {8, 16}, {21, 32}}) {
       const Value last = offset(probe.borrow(pages + page), -count * bits_of(scalar) / 8);
       const Codes codes = probe.random_codes(scalar, lanes, test::Values::ordinary);
       const auto reversed = [&](int i) { return i < count ? codes[count - 1 - i] : 0; };
@@ -345,7 +345,7 @@ void add_control_flow(Probe& probe, uint64_t want) {
 }
 
 TEST(Jit, ControlFlow) {
-  for (const auto [begin, end, want] : {std::array{2, 5, 27208}, {4, 4, 0}, {9, 2, 0}}) {
+  for (const auto& [begin, end, want] : {std::array{2, 5, 27208}, {4, 4, 0}, {9, 2, 0}}) {
     Probe probe;
     add_control_flow(probe, want);
     probe.check(begin, end);

@@ -60,12 +60,7 @@ void merge_positions(Dims& positions, Dims& spare, const auto& less) {
       int64_t* const middle = positions.data() + std::min(first + run, count);
       int64_t* const last = positions.data() + std::min(first + 2 * run, count);
       int64_t* right = middle;
-      while (left != middle && right != last) {
-        const bool takes_right = less(*right, *left);
-        *out++ = takes_right ? *right : *left;
-        right += takes_right;
-        left += !takes_right;
-      }
+      while (left != middle && right != last) *out++ = less(*right, *left) ? *right++ : *left++;
       out = std::copy(right, last, std::copy(left, middle, out));
     }
     std::swap(positions, spare);
