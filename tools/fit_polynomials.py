@@ -95,7 +95,7 @@ FITS = [
         ((0, 0.83**2),),
         (4, 7),
     ),
-    odd("Atan", "atan", mp.atan, 1, (0, 10)),
+    odd("Atan", "atan", mp.atan, 1, (9, 20)),
     Fit(
         "Erf",
         "erf(x) = x + x P(x^2) for |x| <= 1.",
@@ -124,7 +124,17 @@ def minimax(basis: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         solution = np.linalg.lstsq(basis / norms * root[:, None], wanted * root, rcond=1e-14)[0]
         emphasis *= np.abs(basis / norms @ solution - wanted)
         emphasis = emphasis / emphasis.max() + 1e-9
-    return solution / norms
+    return np.asarray(solution / norms)
+
+
+def centred_powers(centre: float, count: int) -> np.ndarray:
+    """Column k has the coefficients of (t - centre)^k. Plain powers are too alike for doubles."""
+    return np.array(
+        [
+            [mp.binomial(k, j) * mp.mpf(-centre) ** max(k - j, 0) for k in range(count)]
+            for j in range(count)
+        ]
+    )
 
 
 def solve(
@@ -139,7 +149,8 @@ def solve(
     coefficients = np.array([mp.mpf(0)] * terms)
     # Each step solves for a correction in doubles, against an error that is kept in full.
     for fixed in [0, *range(terms)]:
-        step = minimax(basis[:, fixed:].astype(float), error.astype(float)).astype(object)
+        change = centred_powers((low + high) / 2, terms - fixed)
+        step = change @ minimax((basis[:, fixed:] @ change).astype(float), error.astype(float))
         step[0] = mp.mpf(float(dtype(coefficients[fixed] + step[0]))) - coefficients[fixed]
         coefficients[fixed:] += step
         error -= basis[:, fixed:] @ step
@@ -154,7 +165,7 @@ def declaration(fit: Fit) -> str:
         coefficients, error = solve(fit, interval, terms, dtype) if terms else ([], 0)
         lists.append("{" + ", ".join(repr(c) for c in coefficients) + "}")
         if terms:
-            errors.append(f"2^{np.log2(error):.1f} in f{np.finfo(dtype).bits}")
+            errors.append(f"2^{np.log2(error):.1f} in f{8 * np.dtype(dtype).itemsize}")
     return (
         f"// {fit.meaning}\n// Error: {', '.join(errors)}.\n"
         f"inline constexpr Polynomial k{fit.name} = {{{', '.join(lists)}}};\n"
@@ -163,7 +174,8 @@ def declaration(fit: Fit) -> str:
 
 def main() -> None:
     parts = [
-        "// Written by tools/fit_polynomials.py. Errors are relative to the function's value.\n#pragma once\n",
+        "// Written by tools/fit_polynomials.py. Errors are relative to the function's value.",
+        "#pragma once\n",
         '#include "ulpine/kernel/math/support.h"\n',
         "namespace ulpine::kernel::math {\n",
         *map(declaration, FITS),

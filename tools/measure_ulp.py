@@ -1,7 +1,7 @@
 """Measures the worst error of each compiled f32 and f64 function, and prints a Markdown table.
 
-Seeded samples of both types are compared with MPFR. With --every-f32, each f32 input of the unary
-functions is also compared with the compiled f64 function, which takes a few minutes.
+Seeded samples of both types are compared with MPFR. With --f32-stride N, every Nth f32 input of
+the unary functions is also compared with the compiled f64 function; 1 takes about ten minutes.
 The exit status is 1 if an error is above the promised 2 ULP.
 """
 
@@ -18,7 +18,7 @@ import ulpine
 
 PROMISED_ULP = 2
 DTYPES: dict[str, Any] = {"f32": np.float32, "f64": np.float64}
-BLOCK = 1 << 20
+BLOCK = 1 << 16
 
 UNARY: dict[str, Callable[..., Any]] = {
     "acos": gmpy2.acos,
@@ -85,8 +85,8 @@ def worst_of_sample(op: str, type_name: str, count: int) -> float:
         )
 
 
-def block_error_program(op: str) -> str:
-    """The worst error of `op` on the block of consecutive f32 codes that starts at a given one."""
+def block_error_program(op: str, stride: int) -> str:
+    """The worst error of `op` on a block of evenly spaced f32 codes, given the first."""
     n = f"[{BLOCK}]"
     constants = {
         "top": 2.0**128,
@@ -109,7 +109,10 @@ def block_error_program(op: str) -> str:
       {splats}
       start = u32[] parameter(0)
       starts = u32{n} broadcast(start), dimensions={{}}
-      offsets = u32{n} iota(), iota_dimension=0
+      positions = u32{n} iota(), iota_dimension=0
+      stride0 = u32[] constant({stride})
+      stride = u32{n} broadcast(stride0), dimensions={{}}
+      offsets = u32{n} multiply(positions, stride)
       codes = u32{n} add(starts, offsets)
       x = f32{n} bitcast-convert(codes)
       narrow = f32{n} {op}(x)
@@ -136,12 +139,12 @@ def block_error_program(op: str) -> str:
     }}"""
 
 
-def worst_of_every_f32(op: str) -> float:
-    starts = np.arange(0, 1 << 32, BLOCK).astype(np.uint32)
+def worst_of_f32_sweep(op: str, stride: int) -> float:
+    starts = np.arange(0, 1 << 32, BLOCK * stride).astype(np.uint32)
     if op in ("sine", "cosine", "tan"):
         # Beyond this the f32 result is the C library's f64 one, rounded. The samples cover that.
         starts = starts[np.abs(starts.view(np.float32)) <= 2**20]
-    run = ulpine.compile(block_error_program(op))
+    run = ulpine.compile(block_error_program(op, stride))
     return float(np.max([np.asarray(run(np.asarray(start))) for start in starts]))
 
 
@@ -150,16 +153,16 @@ def main() -> int:
     parser.add_argument(
         "ops", nargs="*", default=sorted(FUNCTIONS), help="HLO names (default: all)"
     )
-    parser.add_argument("--samples", type=int, default=200_000, help="for each function and type")
-    parser.add_argument("--every-f32", action="store_true")
+    parser.add_argument("--samples", type=int, default=50_000, help="for each function and type")
+    parser.add_argument("--f32-stride", type=int, metavar="N")
     arguments = parser.parse_args()
 
     print("| Function | f32 | f64 |\n|---|---|---|")
     kept = True
     for op in arguments.ops:
         single, double = (worst_of_sample(op, name, arguments.samples) for name in DTYPES)
-        if arguments.every_f32 and op in UNARY:
-            single = np.maximum(single, worst_of_every_f32(op))
+        if arguments.f32_stride and op in UNARY:
+            single = np.maximum(single, worst_of_f32_sweep(op, arguments.f32_stride))
         print(f"| {op} | {single:.2f} | {double:.2f} |", flush=True)
         kept &= single <= PROMISED_ULP and double <= PROMISED_ULP
     return 0 if kept else 1

@@ -58,7 +58,11 @@ Value unsigned_high_64(Value a, Value b) {
   return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32);
 }
 
-Value is_in_width(Value count) { return unsigned_bits(count) < bits_of(count.scalar()); }
+// All ones unless the count is too large. A select on a scalar count would become a branch.
+Value kept_bits(Value count) {
+  return -cast(unsigned_bits(count) < bits_of(count.scalar()), count.scalar());
+}
+
 Value within_width(Value count) { return count & (bits_of(count.scalar()) - 1); }
 
 }  // namespace
@@ -85,13 +89,11 @@ Value multiply_high(Value a, Value b) {
   return is_signed(a.scalar()) ? high - ((a >> 63) & b) - ((b >> 63) & a) : high;
 }
 
-Value shift_left(Value a, Value count) {
-  return select(is_in_width(count), a << within_width(count), 0);
-}
+Value shift_left(Value a, Value count) { return (a << within_width(count)) & kept_bits(count); }
 
 Value shift_right_logical(Value a, Value count) {
   const Value shifted = unsigned_bits(a) >> unsigned_bits(within_width(count));
-  return cast(select(is_in_width(count), shifted, 0), a.scalar());
+  return cast(shifted, a.scalar()) & kept_bits(count);
 }
 
 Value shift_right_arithmetic(Value a, Value count) {

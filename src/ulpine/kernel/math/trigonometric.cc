@@ -16,6 +16,10 @@ constexpr std::array kHalfPi32 = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-5
 constexpr std::array kHalfPi64 = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54,
                                   -0x1.f1976b7ed8fbcp-110};
 
+const std::array<double, 3>& half_pi_parts(Value x) {
+  return x.scalar() == Scalar::f32 ? kHalfPi32 : kHalfPi64;
+}
+
 // |x| as a number of quarter turns, of which the low bits are kept, and the rest in radians.
 struct Angle {
   Value quarters;
@@ -25,7 +29,7 @@ struct Angle {
 Angle reduce_angle(Value x) {
   const Whole quarters = nearest_whole(abs(x), 2 / pi);
   Value rest = abs(x);
-  for (const double part : x.scalar() == Scalar::f32 ? kHalfPi32 : kHalfPi64) {
+  for (const double part : half_pi_parts(x)) {
     rest = fma(quarters.value, -part, rest);
   }
   return {quarters.bits - FloatLayout(x).bias, rest};
@@ -53,19 +57,6 @@ Value unless_huge(Value x, Value usual, std::string_view function) {
                          [&] { return cast(call(function, widened(x)), x.scalar()); });
 }
 
-// The f32 nearest to the angle of the point (x, y), given in f64.
-Value angle_of_point(Value y, Value x) {
-  const Value is_steep = abs(y) > abs(x);
-  const Value near = select(is_steep, abs(x), abs(y));
-  const Value far = select(is_steep, abs(y), abs(x));
-  // Two zeros and two infinities have no quotient.
-  const Value slope = select(eq(near, far), min(near * 0x1p200, 1), near / far);
-  Value angle = fma(slope * slope * slope, kAtan(slope * slope), slope);
-  angle = select(is_steep, pi / 2 - angle, angle);
-  angle = select(has_sign_bit(x), pi - angle, angle);
-  return cast(add_sign(angle, y), Scalar::f32);
-}
-
 Value other_leg(Value x) { return sqrt(fma(-x, x, 1)); }
 
 }  // namespace
@@ -85,17 +76,26 @@ Value tan(Value x) {
 
 Value asin(Value x) {
   if (x.scalar() == Scalar::f64) return call("asin", x);
-  return angle_of_point(widened(x), other_leg(widened(x)));
+  return cast(atan2(widened(x), other_leg(widened(x))), Scalar::f32);
 }
 
 Value acos(Value x) {
   if (x.scalar() == Scalar::f64) return call("acos", x);
-  return angle_of_point(other_leg(widened(x)), widened(x));
+  return cast(atan2(other_leg(widened(x)), widened(x)), Scalar::f32);
 }
 
+// The angle of the nearest axis, plus or minus the arctangent of a slope of at most 1.
 Value atan2(Value y, Value x) {
-  if (x.scalar() == Scalar::f64) return call("atan2", y, x);
-  return angle_of_point(widened(y), widened(x));
+  const Value is_steep = abs(y) > abs(x);
+  const Value near = select(is_steep, abs(x), abs(y));
+  const Value far = select(is_steep, abs(y), abs(x));
+  // Two zeros and two infinities have no quotient.
+  const Value size = select(eq(near, far), cast(far > 0, x.scalar()), near / far);
+  const Value slope = select(is_steep ^ has_sign_bit(x), -size, size);
+  const Value quarters = select(is_steep, 1, 1 - with_sign_of(x, 1));
+  const auto& half_pi = half_pi_parts(x);
+  const Value tail = fma(slope * slope * slope, kAtan(slope * slope), quarters * half_pi[1]);
+  return add_sign(fma(quarters, half_pi[0], slope) + tail, y);
 }
 
 }  // namespace ulpine::kernel::math
