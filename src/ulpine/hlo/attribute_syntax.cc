@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ulpine/array/sharding.h"
 #include "ulpine/hlo/join.h"
 
 namespace ulpine::syntax {
@@ -70,43 +71,41 @@ std::string write_labels(std::string_view letters, int64_t first, int64_t second
   return labels;
 }
 
-// The numbers from 0, arranged as `mesh`, transposed by `order` and cut into rows.
+int64_t count_devices(const Location& where, const Dims& sizes) {
+  int64_t total = 1;
+  for (const int64_t size : sizes) {
+    if (size < 1 || size > kMaxDevices / total) {
+      throw InvalidInput(where, "groups must hold from 1 to {} devices", kMaxDevices);
+    }
+    total *= size;
+  }
+  return total;
+}
+
 std::vector<Dims> read_iota_groups(Scanner& scanner) {
   const Location where = scanner.location();
   const Dims rows = scanner.integers("[", "]");
-  scanner.expect("<=");
-  const Dims mesh = scanner.integers("[", "]");
-  const Dims identity = dims_between(0, std::ssize(mesh));
-  const Dims order = scanner.accept("T(") ? scanner.integers("", ")") : identity;
-  const auto count = [&](const Dims& sizes) {
-    int64_t total = 1;
-    for (const int64_t size : sizes) {
-      if (size < 1 || size > kMaxDevices / total) {
-        throw InvalidInput(where, "groups must hold from 1 to {} devices", kMaxDevices);
-      }
-      total *= size;
-    }
-    return total;
-  };
-  const Dims strides = Shape(U8, mesh).strides();
-  if (rows.size() != 2 || count(rows) != count(mesh) ||
-      !std::ranges::is_permutation(order, identity)) {
-    throw InvalidInput(where, "cannot arrange devices [{}], transposed by ({}), as groups [{}]",
-                       join(mesh, ","), join(order, ","), join(rows, ","));
-  }
+  if (rows.size() != 2) throw InvalidInput(where, "groups [{}] are not rows", join(rows, ","));
+  const Dims devices = read_iota_devices(scanner, where, rows);
   std::vector<Dims> groups(rows[0]);
-  for (int64_t i = 0; i < rows[0] * rows[1]; ++i) {
-    int64_t device = 0, rest = i;
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      device += rest % mesh[*axis] * strides[*axis];
-      rest /= mesh[*axis];
-    }
-    groups[i / rows[1]].push_back(device);
-  }
+  for (int64_t i = 0; i < std::ssize(devices); ++i) groups[i / rows[1]].push_back(devices[i]);
   return groups;
 }
 
 }  // namespace
+
+Dims read_iota_devices(Scanner& scanner, const Location& where, const Dims& groups) {
+  scanner.expect("<=");
+  const Dims mesh = scanner.integers("[", "]");
+  const Dims identity = dims_between(0, std::ssize(mesh));
+  const Dims order = scanner.accept("T(") ? scanner.integers("", ")") : identity;
+  if (count_devices(where, groups) != count_devices(where, mesh) ||
+      !std::ranges::is_permutation(order, identity)) {
+    throw InvalidInput(where, "cannot arrange devices [{}], transposed by ({}), as groups [{}]",
+                       join(mesh, ","), join(order, ","), join(groups, ","));
+  }
+  return transposed_grid(dims_between(0, product(mesh)), mesh, order);
+}
 
 void read(Scanner& scanner, SliceAttrs& slice) {
   scanner.list("{", "}", [&] {

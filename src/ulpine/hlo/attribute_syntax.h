@@ -29,4 +29,7 @@ std::string write(const ConvolutionAttrs& convolution);
 void read(Scanner& scanner, std::vector<Dims>& groups);
 std::string write(const std::vector<Dims>& groups);
 
+// <=[2,2]T(1,0): the numbers from 0, arranged as a grid and transposed. They must fill `groups`.
+Dims read_iota_devices(Scanner& scanner, const Location& where, const Dims& groups);
+
 }  // namespace ulpine::syntax

@@ -30,4 +30,12 @@ bool is_sum_or_product(const Computation& combiner) {
   });
 }
 
+bool only_selects(const Computation& computation) {
+  return std::ranges::all_of(computation.instructions(), [](const Instruction* op) {
+    const bool is_logic = op->type() == PRED && is_elementwise(op->op);
+    return is_logic || op->is(Op::select) || op->is(Op::maximum) || op->is(Op::minimum) ||
+           op->is(Op::parameter) || op->is(Op::constant) || op->is(Op::tuple);
+  });
+}
+
 }  // namespace ulpine

@@ -18,4 +18,8 @@ bool is_sum_or_product(const Computation& combiner);
 // The op that gives result number `result` of such a combiner, which may have several.
 std::optional<Op> combining_op(const Computation& combiner, int64_t result);
 
+// Whether a computation only picks among its arguments, as that of an argmax does. Then the initial
+// values may take part any number of times.
+bool only_selects(const Computation& computation);
+
 }  // namespace ulpine

@@ -13,16 +13,6 @@ namespace {
 using kernel::Scalar;
 using kernel::Value;
 
-// Whether a computation only picks among its arguments, as that of an argmax does. Then the initial
-// values may take part any number of times.
-bool only_selects(const Computation& computation) {
-  return std::ranges::all_of(computation.instructions(), [](const Instruction* op) {
-    const bool is_logic = op->type() == PRED && is_elementwise(op->op);
-    return is_logic || op->is(Op::select) || op->is(Op::maximum) || op->is(Op::minimum) ||
-           op->is(Op::parameter) || op->is(Op::constant) || op->is(Op::tuple);
-  });
-}
-
 Value identity_of(Op op, Value initial) {
   kernel::Builder& b = initial.builder();
   if (op == Op::multiply) return b.constant(initial.scalar(), 1);
