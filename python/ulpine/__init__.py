@@ -2,11 +2,14 @@
 
 from ulpine import jax, targets
 from ulpine._core import (
+    BlockFormat,
     ElementType,
     Executable,
     Literal,
+    Quantized,
     __version__,
     asliteral,
+    block_format,
     cast_preserves_values,
     compile,
     convert_element_type,
@@ -15,7 +18,9 @@ from ulpine._core import (
     from_dlpack,
     from_packed,
     int_format,
+    matmul,
     named_types,
+    quantize,
 )
 from ulpine.errors import (
     Error,
@@ -28,6 +33,7 @@ from ulpine.errors import (
 from ulpine.files import Safetensors, load_npy, load_safetensors, save_npy, save_safetensors
 
 __all__ = [
+    "BlockFormat",
     "ElementType",
     "Error",
     "ExchangeError",
@@ -35,11 +41,13 @@ __all__ = [
     "InternalError",
     "InvalidInput",
     "Literal",
+    "Quantized",
     "ResourceError",
     "Safetensors",
     "Unsupported",
     "__version__",
     "asliteral",
+    "block_format",
     "cast_preserves_values",
     "compile",
     "convert_element_type",
@@ -51,7 +59,9 @@ __all__ = [
     "jax",
     "load_npy",
     "load_safetensors",
+    "matmul",
     "named_types",
+    "quantize",
     "save_npy",
     "save_safetensors",
     "targets",

@@ -52,13 +52,13 @@ Literal as_literal(nb::handle array) {
   return from_numpy(array);
 }
 
-std::optional<RoundingMode> as_rounding_mode(nb::handle name) {
-  if (name.is_none()) return std::nullopt;
-  if (const auto mode = parse_rounding_mode(nb::str(name).c_str())) return mode;
-  throw InvalidInput(
-      "{} is not a rounding mode: choose nearest_even, nearest_away, toward_zero, up, down, "
-      "to_odd or stochastic",
-      nb::repr(name).c_str());
+std::optional<RoundingMode> as_keyed_rounding(nb::handle name, std::optional<uint64_t> key) {
+  std::optional<RoundingMode> mode;
+  if (!name.is_none()) mode = rounding_mode_named(nb::str(name).c_str());
+  if (key.has_value() != (mode == RoundingMode::stochastic)) {
+    throw InvalidInput("stochastic rounding needs a key, and no other rounding takes one");
+  }
+  return mode;
 }
 
 }  // namespace ulpine::python

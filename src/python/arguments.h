@@ -16,7 +16,7 @@ Literal as_literal(nb::handle array);
 // A DLPack producer or capsule.
 Literal import_dlpack(nb::handle source, CopyPolicy copy);
 
-// A rounding mode's name, or None.
-std::optional<RoundingMode> as_rounding_mode(nb::handle name);
+// A rounding mode's name, or None. Checks that a key comes with stochastic rounding alone.
+std::optional<RoundingMode> as_keyed_rounding(nb::handle name, std::optional<uint64_t> key);
 
 }  // namespace ulpine::python

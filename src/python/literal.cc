@@ -23,10 +23,7 @@ nb::tuple dims_tuple(const Literal& literal) { return nb::tuple(nb::cast(literal
 Literal astype(const Literal& self, nb::handle type, nb::handle rounding, bool saturate,
                std::optional<uint64_t> key) {
   const ElementType target = as_element_type(type);
-  const std::optional<RoundingMode> mode = as_rounding_mode(rounding);
-  if (key.has_value() != (mode == RoundingMode::stochastic)) {
-    throw InvalidInput("stochastic rounding needs a key, and no other rounding takes one");
-  }
+  const std::optional<RoundingMode> mode = as_keyed_rounding(rounding, key);
   const nb::gil_scoped_release unlocked;
   return convert(self, target, {mode, saturate}, key.value_or(0));
 }

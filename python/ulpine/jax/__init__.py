@@ -1,1 +1,23 @@
-"""ulpine as a JAX back end. Select it with `JAX_PLATFORMS=ulpine`; nothing need be imported."""
+"""ulpine in JAX. The back end needs no import: select it with `JAX_PLATFORMS=ulpine`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ulpine.jax._quantized import Quantized, matmul, quantize, round_to
+
+__all__ = ["Quantized", "matmul", "quantize", "round_to"]
+
+# Each name's module, which is imported on first use so that ulpine works without JAX.
+_MODULES = {
+    "Quantized": "_quantized",
+    "matmul": "_quantized",
+    "quantize": "_quantized",
+    "round_to": "_quantized",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <tuple>
 #include <utility>
 
-#include "ulpine/api/executable.h"
+#include "ulpine/api/cached.h"
 #include "ulpine/array/bits.h"
-#include "ulpine/hlo/builder.h"
 #include "ulpine/runtime/buffer_pool.h"
 #include "ulpine/runtime/threads.h"
 #include "ulpine/support/error.h"
@@ -34,33 +30,19 @@ uint64_t scramble_bits(uint64_t x) {
 }
 
 // Its arguments are the memory for the result, the chunk, and any random bits.
-std::unique_ptr<Executable> compile_convert(ElementType from, ElementType to, Rounding rounding) {
-  auto module = std::make_unique<Module>();
-  Computation& entry = *(module->entry = module->add_computation("convert"));
-  Builder builder(entry);
-  const Shape chunk(from, {kChunkElements});
-  builder.parameter(chunk.with_type(to));
-  module->annotations.set("input_output_alias", "{ {}: (0, {}, may-alias) }");
-  Instructions operands = {builder.parameter(chunk)};
-  const bool stochastic = rounding.mode == RoundingMode::stochastic;
-  if (stochastic) operands.push_back(builder.parameter(chunk.with_type(U32)));
-  entry.root = builder.add(stochastic ? Op::stochastic_convert : Op::convert, chunk.with_type(to),
-                           operands, ConvertAttrs{rounding});
-  return compile(std::move(module));
-}
-
-// A search over formats may ask for any number of converts, so the cache starts afresh when full.
 std::shared_ptr<Executable> cached_convert(ElementType from, ElementType to, Rounding rounding) {
-  constexpr size_t kMostCached = 256;
-  using Key = std::tuple<std::string, std::string, std::optional<RoundingMode>, bool>;
-  static std::mutex mutex;
-  static auto& cache = *new std::map<Key, std::shared_ptr<Executable>>;
-  const Key key = {to_string(from), to_string(to), rounding.mode, rounding.saturate};
-  if (const std::scoped_lock lock(mutex); cache.contains(key)) return cache[key];
-  std::shared_ptr<Executable> compiled = compile_convert(from, to, rounding);
-  const std::scoped_lock lock(mutex);
-  if (cache.size() >= kMostCached) cache.clear();
-  return cache[key] = std::move(compiled);
+  const std::string key = fmt::format("convert {} {} {} {}", from, to, rounding.saturate,
+                                      rounding.mode ? to_string(*rounding.mode) : "");
+  return compile_cached(key, [&](Builder& builder) {
+    const Shape chunk(from, {kChunkElements});
+    builder.parameter(chunk.with_type(to));
+    builder.module().annotations.set("input_output_alias", "{ {}: (0, {}, may-alias) }");
+    Instructions operands = {builder.parameter(chunk)};
+    const bool stochastic = rounding.mode == RoundingMode::stochastic;
+    if (stochastic) operands.push_back(builder.parameter(chunk.with_type(U32)));
+    return builder.add(stochastic ? Op::stochastic_convert : Op::convert, chunk.with_type(to),
+                       operands, ConvertAttrs{rounding});
+  });
 }
 
 // Up to a chunk of elements in memory order, as a vector that borrows the memory.
@@ -76,20 +58,14 @@ Literal pad_to_chunk(Literal part) {
   return chunk;
 }
 
-Literal stochastic_chunk(uint64_t key, int64_t start) {
-  Literal bits = allocate_literal(Shape(U32, {kChunkElements}));
-  auto* words = reinterpret_cast<uint32_t*>(bits.data());
-  for (int64_t i = 0; i < kChunkElements; ++i) words[i] = stochastic_bits(key, start + i);
-  return bits;
-}
-
 void convert_chunk(const Executable& kernel, const Literal& array, const Literal& result,
                    int64_t start, uint64_t key) {
   static const RunOptions in_place = {.donated = {0}};
   const Literal target = borrow_chunk(result, start);
   const bool stochastic = kernel.parameter_shapes().size() == 3;
-  const std::array arguments = {pad_to_chunk(target), pad_to_chunk(borrow_chunk(array, start)),
-                                stochastic ? stochastic_chunk(key, start) : Literal()};
+  const std::array arguments = {
+      pad_to_chunk(target), pad_to_chunk(borrow_chunk(array, start)),
+      stochastic ? stochastic_bits(key, start, {kChunkElements}) : Literal()};
   const Literal converted = kernel.run({arguments.data(), stochastic ? 3U : 2U}, in_place);
   if (converted.data() == target.data()) return;
   std::copy_n(converted.data(), target.nbytes(), target.data());
@@ -147,6 +123,13 @@ Literal convert(const Literal& array, ElementType type, Rounding rounding, uint6
 uint32_t stochastic_bits(uint64_t key, int64_t position) {
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   return scramble_bits(scramble_bits(key) + kGoldenRatio * (position + 1)) >> 32;
+}
+
+Literal stochastic_bits(uint64_t key, int64_t start, Dims dims) {
+  Literal bits = allocate_literal(Shape(U32, std::move(dims)));
+  auto* words = reinterpret_cast<uint32_t*>(bits.data());
+  for (int64_t i = 0, size = bits.size(); i < size; ++i) words[i] = stochastic_bits(key, start + i);
+  return bits;
 }
 
 }  // namespace ulpine

@@ -15,5 +15,7 @@ Literal convert(const Literal& array, ElementType type, Rounding rounding = {}, 
 // The random bits for the element at a row-major position. Nothing else goes into them, so a result
 // is the same for any layout and number of threads.
 uint32_t stochastic_bits(uint64_t key, int64_t position);
+// Those from the position `start` on, as a u32 array.
+Literal stochastic_bits(uint64_t key, int64_t start, Dims dims);
 
 }  // namespace ulpine

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ulpine/eval/evaluator.h"
-
+#include "ulpine/passes/intrinsics.h"
 #include "ulpine/runtime/cpu_program.h"
 #include "ulpine/support/error.h"
 #include "ulpine/support/float_mode.h"
@@ -103,6 +103,7 @@ Literal Executable::run(std::span<const Literal> arguments, const RunOptions& op
 std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const CompileOptions& options) {
   const DefaultFloatMode mode;
   if (options.backend == "reference") {
+    expand_intrinsics(*module);
     return std::make_unique<ReferenceExecutable>(std::move(module));
   }
   if (options.backend == "cpu") {

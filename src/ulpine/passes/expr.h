@@ -26,6 +26,9 @@ class Expr {
   Expr broadcast(Dims sizes, Dims dims = {}) const {
     return {*builder_, builder_->broadcast(op_, std::move(sizes), std::move(dims))};
   }
+  Expr transpose(Dims order) const {
+    return {*builder_, builder_->transpose(op_, std::move(order))};
+  }
 
   // An operand to go with this one: a number fills this shape, and an expression is itself.
   Expr like(double value) const { return {*builder_, builder_->full(shape(), value)}; }
@@ -109,6 +112,13 @@ inline Expr is_nan(Expr x) { return unequal(x, x); }
 inline Expr copysign(Expr magnitude, Expr sign) {
   const Expr negative = sign.bitcast(integer_type(sign.type().bits, true)) < 0;
   return select(negative, -abs(magnitude), abs(magnitude));
+}
+
+// Of at least one element.
+inline Instruction* tuple_of(const std::vector<Expr>& elements) {
+  Instructions ops;
+  for (const Expr element : elements) ops.push_back(element.op());
+  return elements[0].builder().tuple(std::move(ops));
 }
 
 }  // namespace ulpine::expr

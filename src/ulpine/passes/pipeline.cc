@@ -5,6 +5,7 @@
 #include "ulpine/passes/expand.h"
 #include "ulpine/passes/fusion.h"
 #include "ulpine/passes/inline.h"
+#include "ulpine/passes/intrinsics.h"
 #include "ulpine/passes/legalize.h"
 #include "ulpine/passes/scalar_computations.h"
 #include "ulpine/passes/simplify.h"
@@ -19,7 +20,8 @@ bool legalize_for_cpu(Module& module) {
 }
 
 // Down to the core ops, on real values, in the types that kernels compute in.
-const Pass kLowering[] = {{"normalize-layouts", normalize_layouts},
+const Pass kLowering[] = {{"expand-intrinsics", expand_intrinsics},
+                          {"normalize-layouts", normalize_layouts},
                           {"inline-calls", inline_calls},
                           {"unshare-control-flow", unshare_control_flow},
                           {"expand-rare-ops", expand_rare_ops},

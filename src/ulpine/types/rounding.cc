@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "ulpine/support/error.h"
+
 namespace ulpine {
 namespace {
 
@@ -18,6 +20,14 @@ std::optional<RoundingMode> parse_rounding_mode(std::string_view name) {
   const auto* found = std::ranges::find(kRoundingNames, name);
   if (found == kRoundingNames.end()) return std::nullopt;
   return static_cast<RoundingMode>(found - kRoundingNames.begin());
+}
+
+RoundingMode rounding_mode_named(std::string_view name) {
+  if (const auto mode = parse_rounding_mode(name)) return *mode;
+  throw InvalidInput(
+      "'{}' is not a rounding mode: choose nearest_even, nearest_away, toward_zero, up, down, "
+      "to_odd or stochastic",
+      name);
 }
 
 }  // namespace ulpine

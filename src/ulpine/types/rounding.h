@@ -31,5 +31,6 @@ struct Rounding {
 
 std::string_view to_string(RoundingMode mode);
 std::optional<RoundingMode> parse_rounding_mode(std::string_view name);
+RoundingMode rounding_mode_named(std::string_view name);  // Throws InvalidInput.
 
 }  // namespace ulpine
