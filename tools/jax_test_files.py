@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs files of JAX's own test suite on ulpine, each in its own process, and counts the passes.
 
-    jax_test_files.py TESTS_FOLDER [NAME ...] [-k EXPRESSION] [--every N] [--offset I]
+    jax_test_files.py TESTS_FOLDER [NAME ...] [-k EXPR] [--every N] [--offset I] [--as-cpu]
 
 TESTS_FOLDER is `tests` in a checkout of the installed version of JAX. Exits 1 if a file crashes or
 under 98% of its tests pass.
@@ -20,8 +20,16 @@ NAMES = ["lax", "lax_numpy", "lax_control_flow", "random", "dtypes", "linalg"]
 REQUIRED_SHARE = 0.98
 
 
+# This file is also a plugin of the pytest that it starts.
+def pytest_configure() -> None:
+    """Many tests skip every platform that they do not know, unless it claims to be the CPU."""
+    if os.environ["TEST_AS_CPU"]:
+        from jax._src import test_util
+
+        test_util._get_device_tags = lambda: {"cpu"}
+
+
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    """Samples the tests. This file is also a plugin of the pytest that it starts."""
     offset, every = map(int, os.environ["SAMPLE_OF_TESTS"].split("/"))
     items[:] = items[offset::every]
 
@@ -34,6 +42,7 @@ def run_file(path: Path, options: argparse.Namespace) -> list[ElementTree.Elemen
         **os.environ,
         "JAX_PLATFORMS": options.platform,
         "SAMPLE_OF_TESTS": f"{options.offset}/{options.every}",
+        "TEST_AS_CPU": "1" * options.as_cpu,
         "PYTHONPATH": os.pathsep.join([str(here.parent), *filter(None, sys.path)]),
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -67,6 +76,7 @@ def main() -> int:
     parser.add_argument("-k", default="", help="as for pytest")
     parser.add_argument("--every", type=int, default=1, help="run one test in this many")
     parser.add_argument("--offset", type=int, default=0, help="which one of them")
+    parser.add_argument("--as-cpu", action="store_true", help="skip what a CPU would, no more")
     parser.add_argument("--platform", default="ulpine", help="cpu shows how XLA does")
     options = parser.parse_args()
 

@@ -217,3 +217,6 @@ def read_npy(path: str, untyped: ElementType | None, /) -> Literal: ...
 def write_npy(path: str, array: Literal, /) -> None: ...
 def _register_python_call(target: str, function: Callable[[str, list[Any]], Sequence[Any]]) -> None:
     """Serves a custom-call with `function(backend_config, operands)`. A token is None."""
+
+def _stablehlo_to_hlo(artifact: bytes) -> str:
+    """The HLO text of a portable artifact, as the PJRT plugin reads it."""

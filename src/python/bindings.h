@@ -15,7 +15,7 @@ void bind_dlpack(nb::module_& module, nb::class_<Literal>& literal);
 void bind_quantized(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_executable(nb::module_& module);
-void bind_python_call(nb::module_& module);
+void bind_jax(nb::module_& module);
 void bind_passes(nb::module_& module);
 
 }  // namespace ulpine::python

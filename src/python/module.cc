@@ -47,6 +47,6 @@ NB_MODULE(_core, module) {
   bind_quantized(module);
   bind_files(module);
   bind_executable(module);
-  bind_python_call(module);
+  bind_jax(module);
   bind_passes(module);
 }

@@ -24,7 +24,8 @@ NARROW = [jnp.int2, jnp.uint4, jnp.int4, jnp.float4_e2m1fn, jnp.float8_e4m3fn, j
 def run_python(program, **environment):
     inherited = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
     command = [sys.executable, "-c", f"import jax, jax.numpy as jnp, numpy as np\n{program}"]
-    return subprocess.run(command, env=inherited | environment, capture_output=True, text=True)
+    variables = inherited | environment
+    return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
 
 
 def test_one_variable_selects_ulpine():
@@ -198,6 +199,19 @@ def test_threads_run_at_once(on_ulpine):
     arguments = [jax.device_put(np.full(1000, i, np.float32), on_ulpine) for i in range(4)]
     with ThreadPoolExecutor(4) as pool:
         assert [float(total) for total in pool.map(meet, arguments)] == [0, 2000, 4000, 6000]
+
+
+def test_ctrl_c_stops_an_endless_loop():
+    run = run_python(
+        "import os, signal, threading\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "loop = jax.jit(lambda x: jax.lax.while_loop(lambda x: x > 0, jnp.sqrt, x))\n"
+        "loop(0.0)\n"
+        "threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()\n"
+        "loop(2.0)",
+        JAX_PLATFORMS="ulpine",
+    )
+    assert "KeyboardInterrupt" in run.stderr
 
 
 def test_ahead_of_time_api(on_ulpine):

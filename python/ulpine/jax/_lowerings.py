@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ulpine._core import ElementType
 from ulpine.jax import _private
 
 # ulpine provides LAPACK under the names that JAX uses on a CPU.
@@ -111,16 +112,16 @@ def _exact_at_one_and_two(lgamma: _private.Rule) -> _private.Rule:
 
 
 def _f64_up_to(bits: int, dtype: np.dtype[Any], **_: Any) -> np.dtype[Any]:
-    return _F64 if jnp.finfo(dtype).bits <= bits else dtype
+    return _F64 if ElementType(dtype).bits <= bits else dtype
 
 
 def _type_for_power(dtype: np.dtype[Any], *, y: int) -> np.dtype[Any]:
     if -1 <= y <= 2:  # One rounding at most.
         return dtype
-    format = jnp.finfo(dtype)
+    format = ElementType(dtype)
     if format.bits >= 32:  # Each product adds half an ULP of error.
         return dtype if 0 < y <= 4 else _F64
-    is_exact_in_f32 = 0 < y * (format.nmant + 1) <= 24
+    is_exact_in_f32 = 0 < y * (format.mantissa_bits + 1) <= 24
     return _F32 if is_exact_in_f32 else _F64
 
 
@@ -137,7 +138,7 @@ def _log2(x: jax.Array, **_: Any) -> jax.Array:
 
 def _fma(*operands: jax.Array) -> Any:
     a, b, c = jnp.broadcast_arrays(*operands)
-    return jax.ffi.ffi_call("ulpine.fma", jax.ShapeDtypeStruct(a.shape, a.dtype))(a, b, c)
+    return jax.ffi.ffi_call("ulpine.fma", a)(a, b, c)
 
 
 def _multiply_add(a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:

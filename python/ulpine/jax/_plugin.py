@@ -45,5 +45,5 @@ def _register() -> None:
 
 
 def _selected_platforms() -> list[str]:
-    platforms: str | None = jax.config.jax_platforms
+    platforms: str | None = jax.config.values["jax_platforms"]
     return platforms.split(",") if platforms else []

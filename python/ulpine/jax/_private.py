@@ -10,8 +10,9 @@ from jax._src import array, callback, checkify, debugging, dlpack, xla_bridge
 from jax._src.cudnn import scaled_matmul_stablehlo
 from jax._src.interpreters import mlir
 from jax._src.lax import lax, linalg, special
-from jax._src.lib.mlir import ir
-from jax._src.lib.mlir.dialects import hlo
+from jax._src.typing import DLDeviceType
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo as hlo
 
 # Takes a lowering context and the operands as MLIR values, and returns the results as such.
 Rule = Callable[..., Sequence[Any]]
@@ -112,8 +113,8 @@ def _last_custom_call() -> Any:
 
 
 def import_host_dlpack_to(platform: str) -> None:
-    dlpack._DL_DEVICE_TO_PLATFORM[dlpack.DLDeviceType.kDLCPU] = platform
-    place = dlpack._place_array
+    dlpack._DL_DEVICE_TO_PLATFORM[DLDeviceType.kDLCPU] = platform
+    place: Callable[..., Any] = dlpack._place_array
 
     def place_on_platform(imported: Any, device: Any, source: Any, copy: Any, *rest: Any) -> Any:
         # If from_dlpack is what made JAX load the plugin, it has already chosen the CPU.

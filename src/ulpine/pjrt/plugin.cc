@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ulpine/pjrt/table.h"
-#include "ulpine/stablehlo/import.h"
+#include "ulpine/stablehlo/bytecode.h"
 #include "ulpine/support/error.h"
 
 namespace ulpine::pjrt {

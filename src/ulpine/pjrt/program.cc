@@ -1,13 +1,18 @@
 #include "ulpine/pjrt/program.h"
 
+#include <atomic>
+
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/canonicalize.h"
 #include "ulpine/pjrt/cost.h"
+#include "ulpine/pjrt/interrupt.h"
 #include "ulpine/support/flags.h"
 #include "ulpine/support/float_mode.h"
 
 namespace ulpine::pjrt {
 namespace {
+
+std::atomic<void (*)()> interrupt_check = nullptr;
 
 // On one device they say nothing, and the evaluator does not know them.
 void remove_placement_hints(Module& module) {
@@ -37,6 +42,8 @@ NamedValue cost_entry(std::string_view name, double amount) {
 }
 
 }  // namespace
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 Ports::Ports(const std::vector<stablehlo::Port>& ports) {
   for (const stablehlo::Port& port : ports) {
@@ -85,7 +92,7 @@ void Program::run(std::span<Buffer* const> arguments, std::span<const int64_t> k
     // JAX passes an empty array for a token.
     literals.push_back(parameters_.shapes[i].is_array() ? arguments[i]->contents() : Literal());
   }
-  RunOptions options;
+  RunOptions options = {.check_interrupt = interrupt_check.load()};
   for (const int64_t i : donated_) {
     if (contains(kept, i)) continue;
     arguments[i]->mark_deleted();

@@ -1,6 +1,8 @@
 // The format is described at https://mlir.llvm.org/docs/BytecodeFormat.
 #include "ulpine/stablehlo/bytecode.h"
 
+#include <fmt/ranges.h>
+
 namespace ulpine::stablehlo {
 namespace {
 
@@ -52,7 +54,13 @@ std::array<std::string_view, kSectionCount> read_sections(std::string_view bytes
     throw Unsupported("MLIR bytecode of version {} is not supported, only {}", version,
                       kFormatVersion);
   }
-  while (cursor.byte() != 0) continue;  // The producer's name.
+  const std::string_view producer = cursor.bytes(cursor.rest().find('\0'));
+  cursor.byte();
+  // An op's attributes are known by their order, which another version may change.
+  const std::string expected = fmt::format("StableHLO_v{}", fmt::join(kVersion, "."));
+  if (producer != expected) {
+    throw Unsupported("the program was written by {}, not {}", producer, expected);
+  }
   std::array<std::string_view, kSectionCount> sections;
   while (!cursor.done()) {
     const Section section = read_section(cursor);

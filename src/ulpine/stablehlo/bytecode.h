@@ -12,6 +12,9 @@
 
 namespace ulpine::stablehlo {
 
+// The version of StableHLO that is read. Clients write in it, whichever they use themselves.
+inline constexpr std::array<int64_t, 3> kVersion = {1, 13, 0};
+
 // Numbers the values of a whole program. Those of a region follow all that it can see from outside.
 using ValueId = uint64_t;
 

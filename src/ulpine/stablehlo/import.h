@@ -4,7 +4,6 @@
 // every bit: that converter folds constants with its own rounding, and aborts on float6 ones.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,9 +13,6 @@
 #include "ulpine/hlo/module.h"
 
 namespace ulpine::stablehlo {
-
-// The version that is read. Clients write their programs in it, whichever they use themselves.
-inline constexpr std::array<int64_t, 3> kVersion = {1, 13, 0};
 
 // A parameter or a result of the main function.
 struct Port {

@@ -1,4 +1,4 @@
-// Custom-calls that a Python function serves.
+// What ulpine.jax needs beyond PJRT: custom-calls that a Python function serves, and StableHLO.
 #include <nanobind/stl/string.h>
 
 #include <cstring>
@@ -6,7 +6,10 @@
 #include "arguments.h"
 #include "bindings.h"
 #include "numpy.h"
+#include "ulpine/hlo/text.h"
 #include "ulpine/host/host_call.h"
+#include "ulpine/pjrt/interrupt.h"
+#include "ulpine/stablehlo/import.h"
 
 namespace ulpine::python {
 namespace {
@@ -40,9 +43,22 @@ void call_python(nb::handle function, const std::string& config, std::span<const
   }
 }
 
+void stop_on_signal() {
+  const nb::gil_scoped_acquire python_lock;
+  if (PyErr_CheckSignals() == 0) return;
+  const nb::python_error raised;
+  // PJRT can carry only a message back, so Ctrl-C is pressed again for Python to see.
+  if (raised.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+  throw Error("a signal stopped the run: {}", raised.what());
+}
+
 }  // namespace
 
-void bind_python_call(nb::module_& module) {
+void bind_jax(nb::module_& module) {
+  pjrt::set_interrupt_check(stop_on_signal);
+  module.def("_stablehlo_to_hlo", [](const nb::bytes& artifact) {
+    return to_string(*stablehlo::import_bytecode({artifact.c_str(), artifact.size()}).module);
+  });
   module.def("_register_python_call", [](const std::string& target, nb::callable callable) {
     // The registry outlives the interpreter, so it must never drop this reference.
     const nb::handle function = callable.release();
