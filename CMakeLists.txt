@@ -24,6 +24,7 @@ endif()
 if(ULPINE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()
 
 if(ULPINE_TESTS AND Python_EXECUTABLE)

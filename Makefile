@@ -1,6 +1,7 @@
 # Each target first installs what it lacks: Debian packages, and Python packages in .venv.
 #
 #   make demo     time a quantized transformer block beside XLA
+#   make bench    time every workload beside XLA, print tables and draw docs/performance.svg
 #   make test     run the C++ tests, the Python tests and the linters
 #   make test-jax test the JAX back end on newer versions of JAX, with NEW_PYTHON=python3.12
 #   make lint     run the linters alone
@@ -8,22 +9,29 @@
 #   make build    build everything in build/$(PRESET)
 
 PRESET ?= dev
+SEED ?= 1
 VENV ?= .venv
 NEW_PYTHON ?= python3.12
 NEW_JAX_VERSIONS ?= 0.11.2 0.12.2
 
 BUILD := build/$(PRESET)
 BIN := $(abspath $(VENV))/bin
-CPP_FILES = $(shell find src tests examples tools -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find bench src tests examples tools -name '*.cc' -o -name '*.h')
 
 export PYTHONPATH := $(abspath $(BUILD))/python
 
-.PHONY: demo test test-cpp test-python test-jax lint format build configure setup packages
+.PHONY: demo bench test test-cpp test-python test-jax lint format build configure setup packages
 .NOTPARALLEL:
 
 demo: configure
 	cmake --build $(BUILD) --target ulpine_python
 	ULPINE_CACHE_DIR= PYTHONPATH=$(PYTHONPATH):bench $(BIN)/python examples/demo.py
+
+bench: configure
+	cmake --build $(BUILD) --target ulpine_python ceilings
+	ULPINE_CACHE_DIR= $(BIN)/python bench/compare.py --seed $(SEED) \
+	  --ceilings $(BUILD)/bench/ceilings --json $(BUILD)/figures.json
+	$(BIN)/python bench/report.py $(BUILD)/figures.json --chart docs/performance.svg
 
 test: test-cpp test-python lint
 

@@ -3,7 +3,7 @@
 # Most of clang-tidy's time goes to library headers, so it reads each folder as one generated
 # translation unit. File-local names must therefore be distinct within a folder.
 file(GLOB_RECURSE tidy_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     src/*.cc tests/*.cc examples/*.cc tools/*.cc)
+     bench/*.cc src/*.cc tests/*.cc examples/*.cc tools/*.cc)
 list(TRANSFORM tidy_sources REPLACE "/[^/]*$" "" OUTPUT_VARIABLE tidy_folders)
 list(REMOVE_DUPLICATES tidy_folders)
 
