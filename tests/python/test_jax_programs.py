@@ -185,6 +185,12 @@ def test_float6_with_constants(dtype):
     assert function.lower(x).compile().as_text() is None  # jaxlib would abort if it printed it.
 
 
+def test_export_with_a_symbolic_size():
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+    exported = jax.export.export(jax.jit(lambda x: jnp.exp2(x)[::-1]), platforms=["ulpine"])(spec)
+    assert exported.call(jnp.arange(3.0)).tolist() == [4, 2, 1]
+
+
 def test_scaled_matmul():
     rng = np.random.default_rng(0)
     codes = rng.integers(-7, 8, (2, 2, 3, 64)).astype(jnp.float8_e4m3fn)

@@ -33,6 +33,7 @@ def test_one_variable_selects_ulpine():
         "source = np.arange(4, dtype='f')\n"
         "first, x = jnp.from_dlpack(source), jnp.from_dlpack(source)\n"
         "print(first.device.platform, x.unsafe_buffer_pointer() == source.ctypes.data)\n"
+        "print(jnp.from_dlpack(source.reshape(2, 2).T)[0], jnp.from_dlpack(x, copy=True)[::3])\n"
         "jax.jit(lambda x: x + 1, donate_argnums=0)(x)\n"
         "y = jax.device_put(source, jax.devices()[2]) * 2\n"
         "print(source, y, y.device.id, flush=True)\n"
@@ -40,7 +41,8 @@ def test_one_variable_selects_ulpine():
         JAX_PLATFORMS="ulpine",
         ULPINE_DEVICES="3",
     )
-    assert (run.stdout, run.stderr) == ("ulpine True\n[0. 1. 2. 3.] [0. 2. 4. 6.] 2\n12.0\n", "")
+    assert run.stderr == ""
+    assert run.stdout == "ulpine True\n[0. 2.] [0. 3.]\n[0. 1. 2. 3.] [0. 2. 4. 6.] 2\n12.0\n"
 
 
 @pytest.mark.parametrize(

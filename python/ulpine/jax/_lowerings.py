@@ -54,7 +54,7 @@ def register(platform: str) -> None:
         rules[name] = _widened(name, functools.partial(_f64_up_to, bits))
     rules["lgamma"] = _exact_at_one_and_two(rules["lgamma"])
     rules["integer_pow"] = _widened("integer_pow", _type_for_power)
-    rules["exp2"] = _for_real_types("exp2", _private.traced_rule(lambda x, **_: _exp2(x)))
+    rules["exp2"] = _for_real_types("exp2", _exp2_rule)
     rules["logistic"] = _for_real_types("logistic", lambda _, x, **__: [_private.emit_logistic(x)])
     rules["scaled_matmul"] = _private.traced_rule(_scaled_matmul, multiple_results=True)
     # Later versions of JAX have ops that the StableHLO which ulpine reads does not.
@@ -125,8 +125,18 @@ def _type_for_power(dtype: np.dtype[Any], *, y: int) -> np.dtype[Any]:
     return _F32 if is_exact_in_f32 else _F64
 
 
+def _power_of_two(x: jax.Array) -> jax.Array:
+    return lax.pow(lax.full_like(x, 2), x)
+
+
 # StableHLO has no exp2, so it travels as a composite that ulpine reads as its own opcode.
-_exp2 = lax.composite(lambda x: lax.pow(lax.full_like(x, 2), x), name="ulpine.exp2")
+_exp2 = lax.composite(_power_of_two, name="ulpine.exp2")
+
+
+def _exp2_rule(ctx: Any, x: Any, **_: Any) -> Sequence[Any]:
+    # JAX cannot lower a composite in a program with symbolic sizes.
+    function = _power_of_two if ctx.dim_var_values else _exp2
+    return _private.traced_rule(function)(ctx, x)
 
 
 def _log2(x: jax.Array, **_: Any) -> jax.Array:

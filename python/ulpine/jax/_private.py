@@ -11,6 +11,7 @@ from jax._src.cudnn import scaled_matmul_stablehlo
 from jax._src.interpreters import mlir
 from jax._src.lax import lax, linalg, special
 from jax._src.typing import DLDeviceType
+from jaxlib import _jax
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo as hlo
 
@@ -124,6 +125,21 @@ def import_host_dlpack_to(platform: str) -> None:
         return place(imported, device, source, copy, *rest)
 
     dlpack._place_array = place_on_platform
+
+
+def override_dlpack_import(platform: str, load: Callable[..., Any]) -> None:
+    """Imports to `platform` with `load(capsule, device, copy, view)`.
+
+    `view(capsule)` is jaxlib's import, which on a plugin can share memory but not copy it.
+    """
+    original: Callable[..., Any] = _jax.dlpack_managed_tensor_to_buffer
+
+    def dispatch(capsule: Any, device: Any, stream: Any, copy: Any, *rest: Any) -> Any:
+        if device.platform != platform:
+            return original(capsule, device, stream, copy, *rest)
+        return load(capsule, device, copy, lambda it: original(it, device, stream, False, *rest))
+
+    setattr(_jax, "dlpack_managed_tensor_to_buffer", dispatch)  # noqa: B010  (mypy forbids `=`.)
 
 
 def override_array_method(platform: str, name: str, method: Callable[..., Any]) -> None:
