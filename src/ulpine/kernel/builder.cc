@@ -138,7 +138,7 @@ void Builder::scatter(Value pointer, Value indices, Value value, int count) {
 }
 
 void Builder::prefetch(Value pointer) {
-  effect({Opcode::prefetch, {}, {pointer.id(), kNoNode, kNoNode}});
+  pure({Opcode::prefetch, {}, {pointer.id(), kNoNode, kNoNode}});
 }
 
 Value Builder::invoke(Value pointer) {

@@ -83,12 +83,17 @@ KernelCaches& kernel_caches() {
   return instance;
 }
 
-void dump_kernel(const Digest& key, const kernel::Kernel& kernel, std::string_view object) {
+void dump_kernel(const Digest& key, const kernel::Kernel& kernel, std::string_view object,
+                 const LoadedKernel& loaded) {
   const std::string name = "kernel-" + to_string(key).substr(0, 12);
   write_dump(flags().dump_dir, name + ".txt", to_string(kernel));
   write_dump(flags().dump_dir, name + ".ll",
              codegen::lower_to_text(kernel, codegen::host_target()));
   write_dump(flags().dump_dir, name + ".o", object);
+  // A line of the symbol map that perf reads.
+  const auto address = reinterpret_cast<uintptr_t>(loaded.function());
+  write_dump(flags().dump_dir, name + ".map",
+             fmt::format("{:x} {:x} {}\n", address, object.size(), name));
 }
 
 SharedKernel read_or_compile(const Digest& key, const kernel::Kernel& kernel) {
@@ -98,8 +103,8 @@ SharedKernel read_or_compile(const Digest& key, const kernel::Kernel& kernel) {
     object = compile_kernel(kernel);
     caches.disk.store(key, *object);
   }
-  if (!flags().dump_dir.empty()) dump_kernel(key, kernel, *object);
   auto loaded = std::make_shared<const LoadedKernel>(*object);
+  if (!flags().dump_dir.empty()) dump_kernel(key, kernel, *object, *loaded);
   caches.memory.add(key, loaded);
   return loaded;
 }

@@ -14,6 +14,8 @@ using kernel::lane_list;
 using kernel::Scalar;
 using kernel::Value;
 
+constexpr int64_t kCacheLine = 64;
+
 int power_of_two_from(int64_t n) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(n)));
 }
@@ -151,6 +153,13 @@ class Load {
       return b.load(type, address(e_, array_.pointer, first * bytes_of(unit_)), array_.memory,
                     static_cast<int>(count));
     };
+    if (e_.lookahead) {
+      const int64_t ahead =
+          index_.factor_of(e_.lookahead->variable) * e_.lookahead->distance * bits_ / 8;
+      for (int64_t line = 0; ahead != 0 && line < count * bytes_of(unit_); line += kCacheLine) {
+        b.prefetch(address(e_, array_.pointer, first * bytes_of(unit_) + ahead + line));
+      }
+    }
     if (!may_pass_end) return arrange(plain());
 
     const int64_t total = ceil_div(array_.size * bits_, bits_of(unit_));

@@ -35,6 +35,11 @@ struct Emitter {
   // one before. Redoing a little saves compiling a second, shorter copy of the work.
   Index tile_start(const Index& tile, int64_t size, int64_t extent);
 
+  // Runs `body`, prefetching for where `start` will be once it has grown by `step`. `body` is given
+  // an equal index to use for it.
+  void looking_ahead(const Index& start, int64_t step, int64_t extent,
+                     const std::function<void(const Index&)>& body);
+
   // An index that stands for any from 0 up to `count`, within a measurement.
   Index unknown(int64_t count);
   // What `body` would take. It leaves nothing in the kernel.
@@ -52,6 +57,14 @@ struct Emitter {
     int count;
   };
   std::optional<TransposedLoop> transposed;
+
+  // While this is set, each vector load also prefetches what it would read with `variable` greater
+  // by `distance`.
+  struct Lookahead {
+    Index variable;
+    int64_t distance;
+  };
+  std::optional<Lookahead> lookahead;
 
   // Set once a store may change part of a byte whose rest belongs to another unit of work.
   bool shares_bytes = false;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "ulpine/schedule/bf16_pairs.h"
 #include "ulpine/schedule/panel.h"
@@ -47,6 +48,9 @@ class Matmul {
         std::clamp<int64_t>(ceil_div(16, r_.batches * panels), 1, std::max<int64_t>(tiles / 32, 1));
     if (slabs_ > 1) bands = std::max(bands, ceil_div(tiles, 96));
     const int64_t band_tiles = ceil_div(tiles, bands);
+    // Weights too many for L2 arrive while the panel before them is in use.
+    const bool prefetches =
+        panels > 1 && slabs_ == 1 && r_.columns * r_.depth > e_.machine().l2_bytes / 2;
 
     work.loop(Dims{r_.batches, ceil_div(tiles, band_tiles), panels}, [&](const Position& unit) {
       const Index column = e_.tile_start(unit[2], columns_, r_.columns);
@@ -59,6 +63,7 @@ class Matmul {
         e_.loop(e_.builder.index(0), count, band_tiles, [&](const Index& t) {
           const Tile tile = {unit[0], e_.tile_start(unit[1] * band_tiles + t, tile_rows_, r_.rows),
                              totals, slabs_ > 1 ? t * (tile_rows_ * pitch_) : 0};
+          if (prefetches) slab.packer.prefetch_next(Work::share(e_, t, band_tiles));
           multiply(slab, tile);
           e_.builder.branch(eq(e_.value(number), slabs_ - 1), [&] { finish(tile, column); });
         });
@@ -68,6 +73,7 @@ class Matmul {
 
  private:
   struct Slab {
+    PanelPacker packer;
     Array panel;
     Index first;           // Along the first contracted dimension.
     Value skipped;         // The last slab overlaps the one before, and skips what that has added.
@@ -99,11 +105,14 @@ class Matmul {
         store_value(e_, panel, at[0], lanes, e_.builder.constant(factors_.scalar(), 0));
       });
     }
-    const auto source_depth = [&](const Position& within) { return depth_at(first, within); };
-    pack_panel(r_, factors_, {batch, column, columns_, slab_, source_depth}, panel, pitch_,
-               lanes_.width);
+    const auto source_depth = [this, first](const Position& within) {
+      return depth_at(first, within);
+    };
+    const PanelPacker packer(r_, factors_, {batch, column, columns_, slab_, source_depth}, panel,
+                             pitch_, lanes_.width);
+    packer.pack();
 
-    Slab slab = {panel.sealed(), first, e_.value(number * slab_[0] - first)};
+    Slab slab = {packer, panel.sealed(), first, e_.value(number * slab_[0] - first)};
     if (guarded_) {
       const LeastExponent least(e_.builder, lanes_.width);
       over_panel([&](const Position& at, Lanes lanes) {
@@ -138,12 +147,15 @@ class Matmul {
       });
     };
     if (!guarded_) return at_once();
-    const auto row_by_row = [&] {
-      e_.loop(tile_rows_,
-              [&](const Index& i) { multiply_rows(slab, tile, i, 1, multiply_add_pairs); });
+    // The exact way goes a few rows at a time, which keeps it quick to compile.
+    const int64_t rows = tile_rows_ % 3 == 0 ? 3 : std::gcd(tile_rows_, 2);
+    const auto exactly = [&] {
+      e_.loop(tile_rows_ / rows, [&](const Index& i) {
+        multiply_rows(slab, tile, i * rows, rows, multiply_add_pairs);
+      });
     };
     e_.builder.branch(sums_stay_normal(least_exponent_of_rows(slab, tile), slab.least_exponent),
-                      at_once, row_by_row, kernel::Likelihood::likely);
+                      at_once, exactly, kernel::Likelihood::likely);
   }
 
   // `rows` rows of the tile from `first` on, a strip of tile_vectors_ at a time.

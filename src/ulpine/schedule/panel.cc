@@ -54,52 +54,79 @@ Value Factors::multiply_add(Value a, Value b, Value total) const {
   return y.scalar() == Scalar::u8 ? dot_words(y, x, total) : dot_words(x, y, total);
 }
 
-void pack_panel(const Reduction& r, const Factors& factors, const PanelSource& source,
-                const Array& panel, int64_t pitch, int lanes) {
-  Emitter& e = r.e;
-  const int64_t steps = product(source.slab);
-  const Lanes whole = {lanes, lanes};
-  const auto column_at = [&](const Index& j) {
-    return r.place(source.batch, 0, source.column + j);
+PanelPacker::PanelPacker(const Reduction& r, const Factors& factors, PanelSource source,
+                         const Array& panel, int64_t pitch, int lanes)
+    : r_(r),
+      e_(r.e),
+      factors_(factors),
+      source_(std::move(source)),
+      panel_(panel),
+      pitch_(pitch),
+      steps_(product(source_.slab)),
+      whole_{lanes, lanes} {
+  by_rows_ = plan_vector_loops(e_, joined(source_.slab, Dims{source_.columns}), {lanes},
+                               [&](const Position& at, Lanes vector) { store_row(at, vector); });
+  const auto any_column = [&] {
+    down_column(source_.column + e_.unknown(source_.columns), e_.unknown(steps_ / lanes) * lanes);
   };
-  const VectorBody by_rows = [&](Position at, Lanes vector) {
-    const Index j = at.back();
-    at.pop_back();
-    store_value(e, panel, flatten(at, source.slab) * pitch + j, vector,
-                factors.across(1, column_at(j), source.depth_at(at), vector));
-  };
-  const auto down_column = [&](const Index& j, const Index& step) {
-    return factors.along(
-        1, column_at(j),
-        [&](const Index& lane) { return source.depth_at(unflatten(step + lane, source.slab)); },
-        whole);
-  };
-  const auto lies_along_depth = [&] {
-    return e.measure([&] {
-              down_column(e.unknown(source.columns), e.unknown(steps / lanes) * lanes);
-            }).irregular < lanes;
-  };
-  const VectorLoops loops =
-      plan_vector_loops(e, joined(source.slab, Dims{source.columns}), {lanes}, by_rows);
-  if (loops.regular || std::min(steps, source.columns) < lanes || !lies_along_depth()) {
-    return emit_vector_loops(e, loops, Work::serial(e), by_rows);
-  }
+  transposes_ = !by_rows_.regular && std::min(steps_, source_.columns) >= lanes &&
+                e_.measure(any_column).irregular < lanes;
+}
 
+Value PanelPacker::along_row(const Index& column, Position at, Lanes lanes) const {
+  const Position result = r_.place(source_.batch, 0, column + at.back());
+  at.pop_back();
+  return factors_.across(1, result, source_.depth_at(at), lanes);
+}
+
+Value PanelPacker::down_column(const Index& column, const Index& step) const {
+  const auto depth = [&](const Index& lane) {
+    return source_.depth_at(unflatten(step + lane, source_.slab));
+  };
+  return factors_.along(1, r_.place(source_.batch, 0, column), depth, whole_);
+}
+
+void PanelPacker::store_row(const Position& at, Lanes lanes) const {
+  store_value(e_, panel_, flatten(at, joined(source_.slab, Dims{pitch_})), lanes,
+              along_row(source_.column, at, lanes));
+}
+
+void PanelPacker::pack() const {
+  if (!transposes_) {
+    return emit_vector_loops(e_, by_rows_, Work::serial(e_),
+                             [&](const Position& at, Lanes lanes) { store_row(at, lanes); });
+  }
   // The weights are decoded in the order in which they lie, and transposed a square at a time.
-  const Index lane = e.atoms.lane(whole);
-  const Array square = scratch_array(e, factors.scalar(), int64_t{lanes} * lanes);
-  e.loop(Dims{ceil_div(source.columns, lanes), ceil_div(steps, lanes)}, [&](const Position& tile) {
-    const Index j = e.tile_start(tile[0], lanes, source.columns);
-    const Index step = e.tile_start(tile[1], lanes, steps);
-    e.loop(lanes, [&](const Index& i) {
-      store_value(e, square, i * lanes + lane, whole, down_column(j + i, step));
+  const int64_t side = whole_.width;
+  const Index lane = e_.atoms.lane(whole_);
+  const Array square = scratch_array(e_, factors_.scalar(), side * side);
+  e_.loop(Dims{ceil_div(source_.columns, side), ceil_div(steps_, side)}, [&](const Position& tile) {
+    const Index j = e_.tile_start(tile[0], side, source_.columns);
+    const Index step = e_.tile_start(tile[1], side, steps_);
+    e_.loop(side, [&](const Index& i) {
+      store_value(e_, square, i * side + lane, whole_, down_column(source_.column + j + i, step));
     });
     Values rows;
-    for (int64_t i = 0; i < lanes; ++i)
-      rows.push_back(load_value(e, square, lane + i * lanes, whole));
+    for (int64_t i = 0; i < side; ++i)
+      rows.push_back(load_value(e_, square, lane + i * side, whole_));
     int64_t i = 0;
     for (const Value vector : transpose(rows))
-      store_value(e, panel, (step + i++) * pitch + j + lane, whole, vector);
+      store_value(e_, panel_, (step + i++) * pitch_ + j + lane, whole_, vector);
+  });
+}
+
+// The loads themselves are dropped, since nothing uses what they read.
+void PanelPacker::prefetch_next(const Work& share) const {
+  e_.looking_ahead(source_.column, source_.columns, r_.columns, [&](const Index& column) {
+    if (!transposes_) {
+      return emit_vector_loops(e_, by_rows_, share, [&](const Position& at, Lanes lanes) {
+        along_row(column, at, lanes);
+      });
+    }
+    share.loop(source_.columns, [&](const Index& j) {
+      e_.loop(steps_ / whole_.width,
+              [&](const Index& v) { down_column(column + j, v * whole_.width); });
+    });
   });
 }
 

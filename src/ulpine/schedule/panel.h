@@ -41,8 +41,30 @@ struct PanelSource {
   std::function<Position(const Position& within)> depth_at;
 };
 
-// Decodes the second read into `panel`, a row of `pitch` factors for each step along the depth.
-void pack_panel(const Reduction& r, const Factors& factors, const PanelSource& source,
-                const Array& panel, int64_t pitch, int lanes);
+// Decodes the second read into a panel: a row of `pitch` factors for each step along the depth.
+class PanelPacker {
+ public:
+  PanelPacker(const Reduction& r, const Factors& factors, PanelSource source, const Array& panel,
+              int64_t pitch, int lanes);
+
+  void pack() const;
+  // Prefetches a share of what the panel to the right of this one will be packed from.
+  void prefetch_next(const Work& share) const;
+
+ private:
+  kernel::Value along_row(const Index& column, Position at, Lanes lanes) const;
+  kernel::Value down_column(const Index& column, const Index& step) const;
+  void store_row(const Position& at, Lanes lanes) const;
+
+  const Reduction& r_;
+  Emitter& e_;
+  const Factors& factors_;
+  PanelSource source_;
+  Array panel_;
+  int64_t pitch_, steps_;
+  Lanes whole_;
+  VectorLoops by_rows_;
+  bool transposes_;  // Whether the weights lie along the depth instead.
+};
 
 }  // namespace ulpine

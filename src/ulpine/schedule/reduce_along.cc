@@ -52,13 +52,16 @@ class Along {
       : r_(r), e_(r.e), loops_(loops), lanes_{loops.lanes, loops.lanes} {
     const kernel::Machine& machine = e_.machine();
     tile_rows_ = ceil_div(r.rows, ceil_div(r.rows, 8));
-    // Each column also holds its codes, its table and its decoded weights.
-    const int64_t room = (machine.vector_registers - 2) / (tile_rows_ + 3);
-    tile_columns_ =
-        is_contraction(*r.stage.hero) ? std::clamp<int64_t>(std::min(room, r.columns), 1, 4) : 1;
+    // Totals get three quarters of the registers, and each column a few more for decoding.
+    const int64_t registers = machine.vector_registers / std::max(loops.lanes / r.stage.lanes(), 1);
+    const int64_t room =
+        std::min(registers * 3 / 4 / tile_rows_, std::max<int64_t>(registers / 5, 2));
+    tile_columns_ = is_contraction(*r.stage.hero) ? std::clamp<int64_t>(room, 1, r.columns) : 1;
     // The rows' operand is read again for each tile, so it goes in slabs that stay in L1.
     if (r.rows > 1 && r.columns >= 8 * tile_columns_)
       slabs_ = ceil_div(tile_rows_ * r.depth * 4, machine.l1_bytes * 3 / 4);
+    // The hardware's prefetcher starts anew on each row of weights, and loses track of several.
+    prefetches_ = tile_columns_ > 1 && r.batches * r.columns * r.depth > machine.l2_bytes;
     const bool quick_totals = r.depth < 32 * r.stage.lanes() && r.columns > 1;
     const int64_t block =
         quick_totals || slabs_ > 1 ? std::min<int64_t>(r.stage.lanes(), r.columns) : 1;
@@ -75,7 +78,12 @@ class Along {
       if (slabs_ > 1) totals.fill(r_.combiner.empty_total(), lanes_.width);
       e_.loop(Dims{slabs_, block_ / tile_columns_}, [&](const Position& step) {
         const Work terms = Work::share(e_, unit[0] * slabs_ + step[0], parts.count * slabs_);
-        emit_tile(terms, totals, unit[1], row, column, step[1] * tile_columns_);
+        const Index first = step[1] * tile_columns_;
+        const auto tile = [&](const Index& start) {
+          emit_tile(terms, totals, unit[1], row, start, first);
+        };
+        prefetches_ ? e_.looking_ahead(column + first, tile_columns_, r_.columns, tile)
+                    : tile(column + first);
       });
       e_.loop(tile_rows_, [&](const Index& i) {
         std::vector<Values> vectors;
@@ -103,7 +111,7 @@ class Along {
     });
   }
 
-  // The tile that starts `first` columns into the block at (row, column).
+  // The tile at (row, column), which is `first` columns into its block.
   void emit_tile(const Work& terms, const TotalArray& totals, const Index& batch, const Index& row,
                  const Index& column, const Index& first) const {
     struct Point {
@@ -117,7 +125,7 @@ class Along {
         const Index at = slot(i, first + j);
         const Values start = slabs_ > 1 ? totals.load(at, lanes_) : r_.combiner.empty_total();
         points.push_back(
-            {r_.place(batch, row + i, column + first + j), at, Accumulator(start, lanes_.width)});
+            {r_.place(batch, row + i, column + j), at, Accumulator(start, lanes_.width)});
       }
     }
     sweep(terms, [&](const Position& combined, Lanes lanes) {
@@ -136,6 +144,7 @@ class Along {
   const VectorLoops& loops_;
   Lanes lanes_;
   int64_t tile_rows_, tile_columns_, block_, slabs_ = 1;
+  bool prefetches_;
 };
 
 }  // namespace
@@ -144,10 +153,12 @@ VectorLoops plan_along(const Reduction& r) {
   const int lanes = r.stage.lanes();
   if (is_interleaved(r))
     return {.sizes = r.nest.combined, .first_inner = 2, .lanes = lanes, .cost = 0, .regular = true};
-  // A lone total needs several registers, or each add waits for the one before.
-  const bool lone = r.rows == 1 && (!is_contraction(*r.stage.hero) || r.columns == 1);
-  const LoopChoices choices = {
-      .lanes = lanes, .widening = lone && r.depth >= 8 * lanes ? 4 : 1, .repeatable = false};
+  // One row's totals need several registers, or each add waits for the one before. Bytes also
+  // decode fastest a whole register at a time.
+  const int widest = is_contraction(*r.stage.hero) ? r.e.machine().vector_registers / 8 : 2;
+  const LoopChoices choices = {.lanes = lanes,
+                               .widening = r.rows == 1 && r.depth >= 8 * lanes ? widest : 1,
+                               .repeatable = false};
   return plan_vector_loops(
       r.e, r.nest.combined, choices, [&](const Position& combined, Lanes vector) {
         Elements elements(r.stage, vector);

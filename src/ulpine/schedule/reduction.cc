@@ -3,7 +3,7 @@
 namespace ulpine {
 namespace {
 
-// As many rows as leave registers for their totals when vectors run across the result.
+// Going across, the total of each row takes a register.
 constexpr int64_t kRowsAcross = 8;
 
 void assign(Position& position, const Dims& loops, const Index& index, const Dims& sizes) {

@@ -30,7 +30,7 @@ int64_t rows_kept(const Instruction& op, int64_t position) {
     bool kept = false;
     if (op.is(Op::reduce)) kept = !contains(op.dims(), dim) || operand.dim(dim) == 1;
     if (op.is(Op::transpose)) kept = op.dims()[dim] == dim;
-    if (op.is(Op::slice)) kept = op.shape.dim(dim) == operand.dim(dim);
+    if (op.is(Op::slice) || op.is(Op::dynamic_slice)) kept = op.shape.dim(dim) == operand.dim(dim);
     if (op.is(Op::broadcast)) {
       const Dims& sizes = op.shape.dims();
       const int64_t through = op.dims()[dim] + 1;
@@ -59,6 +59,15 @@ Dims rows_by_operand(const Instruction& stage) {
   Dims result;
   for (const Instruction* parameter : body.parameters()) result.push_back(rows[parameter->id]);
   return result;
+}
+
+// The most rows into which a stage can be cut and still read its large operands in order.
+int64_t natural_rows(const Instruction& stage, const Dims& operand_rows) {
+  int64_t rows = leaf_size(stage);
+  for (size_t i = 0; i < operand_rows.size(); ++i) {
+    if (stage.operands[i]->shape.size() == extent_of(stage)) rows = std::gcd(rows, operand_rows[i]);
+  }
+  return rows;
 }
 
 bool can_run_by_rows(const Instruction& op, const Instructions& users) {
@@ -126,7 +135,7 @@ class RowGroupFinder {
     }
     if (chosen == kNone) {
       chosen = static_cast<int>(groups_.size());
-      groups_.push_back({.rows = leaf_size(stage),
+      groups_.push_back({.rows = natural_rows(stage, rows),
                          .extent = extent_of(stage),
                          .size = stage.called[0]->size(),
                          .stages = 1});
@@ -141,7 +150,7 @@ class RowGroupFinder {
   bool admit(int number, const Instruction& stage, const Dims& operand_rows,
              const Instruction& shared) {
     Group& group = groups_[number];
-    int64_t rows = std::gcd(group.rows, leaf_size(stage));
+    int64_t rows = std::gcd(group.rows, natural_rows(stage, operand_rows));
     for (size_t i = 0; i < stage.operands.size(); ++i) {
       const Instruction* operand = stage.operands[i];
       if (operand == &shared || group_of_[operand->id] == number)

@@ -12,6 +12,8 @@ namespace {
 // LLVM's time grows faster than a block's length, and emitters recurse along operands.
 constexpr size_t kMaxStageSize = 384;
 
+constexpr int kNever = std::numeric_limits<int>::max();
+
 // One way in which a stage reads a value.
 struct Use {
   int stage;
@@ -25,9 +27,9 @@ struct Use {
 // What is asked of a value by all that comes after it.
 struct Demand {
   std::vector<Use> uses;
-  int first_reader = std::numeric_limits<int>::max();  // The first that needs it in memory.
+  int first_reader = kNever;  // The first that needs it in memory.
 
-  bool in_memory() const { return first_reader != std::numeric_limits<int>::max(); }
+  bool in_memory() const { return first_reader != kNever; }
   void read_at(int position) { first_reader = std::min(first_reader, position); }
 };
 
@@ -75,17 +77,36 @@ bool repeats_operand(const Instruction& op, int64_t position) {
   return op.is(Op::pad) && op.shape.size() > 2 * size;
 }
 
+// By id, the position by which a value must be computed so that an array can be updated in place,
+// because it comes from a piece of that array and is no larger than the piece.
+std::vector<int> find_deadlines(const Computation& computation) {
+  std::vector<int> updated_at(computation.size(), kNever);
+  for (const Instruction* op : computation.instructions()) {
+    for (int64_t i = 0; i < std::ssize(op->operands); ++i) {
+      if (updates_operand(*op, i)) updated_at[op->operand(i)->id] = op->id;
+    }
+  }
+  std::vector<int> deadlines(computation.size(), kNever);
+  for (const Instruction* op : computation.instructions()) {
+    if (!is_fusible(*op) || is_hero(*op)) continue;
+    int& deadline = deadlines[op->id];
+    if (op->is(Op::slice) || op->is(Op::dynamic_slice) || op->is(Op::gather))
+      deadline = updated_at[op->operand(0)->id];
+    for (const Instruction* operand : op->operands) {
+      if (op->shape.size() <= operand->shape.size())
+        deadline = std::min(deadline, deadlines[operand->id]);
+    }
+  }
+  return deadlines;
+}
+
 // Walks from the root to the parameters, so that all uses of a value are known when it is reached.
 class StageFinder {
  public:
   explicit StageFinder(const Computation& computation)
-      : computation_(computation), demands_(computation.size()), updated_(computation.size()) {
-    for (const Instruction* op : computation.instructions()) {
-      for (int64_t i = 0; i < std::ssize(op->operands); ++i) {
-        if (updates_operand(*op, i)) updated_[op->operand(i)->id] = true;
-      }
-    }
-  }
+      : computation_(computation),
+        demands_(computation.size()),
+        deadlines_(find_deadlines(computation)) {}
 
   std::vector<Cluster> run() {
     demands_[computation_.root->id].read_at(static_cast<int>(computation_.size()));
@@ -135,16 +156,13 @@ class StageFinder {
 
   bool has_room(const Use& use) const { return stages_[use.stage].members.size() < kMaxStageSize; }
 
-  // A piece of an array is read where the program reads it, so that the array can then be updated
-  // in place.
-  bool must_not_wait(const Instruction& op) const {
-    return (op.is(Op::slice) || op.is(Op::dynamic_slice) || op.is(Op::gather)) &&
-           updated_[op.operand(0)->id];
+  bool is_too_late(const Instruction& op, const Use& use) const {
+    return op.id < deadlines_[op.id] && stages_[use.stage].place->id >= deadlines_[op.id];
   }
 
   bool can_be_expression(const Instruction& op, const Demand& demand) const {
     const std::vector<Use>& uses = demand.uses;
-    if (uses.empty() || must_not_wait(op)) return false;
+    if (uses.empty() || is_too_late(op, uses.front())) return false;
     if (op.is(Op::broadcast) && op.operand(0)->is(Op::constant)) return true;
     if (!std::ranges::all_of(uses, [&](const Use& use) { return has_room(use); })) return false;
     if (is_hero(op)) return uses.size() == 1 && can_lead(op, uses[0]);
@@ -176,7 +194,7 @@ class StageFinder {
 
   // Makes `op` a further result of the first stage that uses it, if that runs over its positions.
   bool join_first_user(Instruction& op, const Demand& demand) {
-    if (demand.uses.empty() || must_not_wait(op)) return false;
+    if (demand.uses.empty() || is_too_late(op, demand.uses.back())) return false;
     // Stages are numbered backwards.
     const Use& first = demand.uses.back();
     const auto in_stage = std::ranges::count(demand.uses, first.stage, &Use::stage);
@@ -234,7 +252,7 @@ class StageFinder {
 
   const Computation& computation_;
   std::vector<Demand> demands_;  // By id.
-  std::vector<bool> updated_;    // By id.
+  std::vector<int> deadlines_;   // By id.
   std::vector<Stage> stages_;
 };
 
