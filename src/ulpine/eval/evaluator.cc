@@ -127,6 +127,7 @@ Literal run_instruction(const Instruction& op, Literals x) {
     case Op::call:
     case Op::fusion: return evaluate(*op.called[0], x);
     case Op::conditional: return conditional(op, x);
+    case Op::grid_call: return grid_call(op, x);
     case Op::map: return map(op, x);
     case Op::while_: return while_loop(op, x[0]);
 

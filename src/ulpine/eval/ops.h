@@ -35,6 +35,9 @@ Literal dot(const Instruction& op, const Literal& lhs, const Literal& rhs);
 Literal ragged_dot(const Instruction& op, Literals operands);
 Literal scaled_dot(const Instruction& op, Literals operands);
 
+// grid.cc
+Literal grid_call(const Instruction& op, Literals operands);
+
 // sorting.cc
 Literal sort(const Instruction& op, Literals operands);
 Literal topk(const Instruction& op, const Literal& x);

@@ -50,6 +50,7 @@ constexpr std::string_view kAnnotations[] = {"backend_config",
                                              "constrain_layout",
                                              "domain",
                                              "frontend_attributes",
+                                             "independent_turns",
                                              "infeed_config",
                                              "is_associative",
                                              "is_composite",
@@ -130,6 +131,7 @@ Fields describe(Op /*op*/, ConstantAttrs& /*attrs*/) { return {}; }
 
 Fields describe(Op op, IndexAttrs& attrs) {
   if (op == Op::parameter) return {};
+  if (op == Op::grid_call) return {field("grid_rank", attrs.index)};
   return {field(op == Op::iota ? "iota_dimension" : "index", attrs.index)};
 }
 
@@ -271,6 +273,7 @@ CalleeNames callee_names(const Instruction& op) {
     case Op::sort: return {.each = {"to_apply"}};
     case Op::fusion: return {.each = {"calls"}};
     case Op::select_and_scatter: return {.each = {"select", "scatter"}};
+    case Op::grid_call: return {.each = {"index_map", "kernel"}};
     case Op::while_: return {.each = {"condition", "body"}};
     case Op::custom_call: return {.all = "called_computations"};
     case Op::conditional:

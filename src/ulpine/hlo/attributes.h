@@ -12,7 +12,8 @@
 
 namespace ulpine {
 
-// parameter (its number), get-tuple-element (the index), iota (the dimension).
+// parameter (its number), get-tuple-element (the index), iota (the dimension), grid-call (the
+// rank of its grid).
 struct IndexAttrs {
   int64_t index = 0;
   bool operator==(const IndexAttrs&) const = default;

@@ -116,6 +116,7 @@ enum class OpKind : uint8_t {
   X(call,                   "call",                   -1, control)     \
   X(conditional,            "conditional",            -1, control)     \
   X(fusion,                 "fusion",                 -1, control)     \
+  X(grid_call,              "grid-call",              -1, control)     \
   X(map,                    "map",                    -1, control)     \
   X(while_,                 "while",                   1, control)     \
   X(all_gather,             "all-gather",             -1, collective)  \

@@ -185,6 +185,7 @@ Shape apply_rule(const Check& check) {
     case Op::call:
     case Op::fusion: return check.callee(0, check.operand_shapes());
     case Op::conditional: return conditional(check);
+    case Op::grid_call: return grid_call(check);
     case Op::map: return map(check);
     case Op::while_: return while_loop(check);
 
@@ -224,6 +225,7 @@ int64_t number_of_callees(const Instruction& op) {
     case Op::reduce_window:
     case Op::scatter:
     case Op::sort: return 1;
+    case Op::grid_call:
     case Op::select_and_scatter:
     case Op::while_: return 2;
     case Op::conditional: return std::max<int64_t>(std::ssize(op.operands) - 1, 0);
@@ -257,6 +259,7 @@ void check_shape(const Instruction& op) { shape_rules::infer(op, &op.shape); }
 Attributes default_attributes(Op op) {
   switch (op) {
     case Op::get_tuple_element:
+    case Op::grid_call:
     case Op::iota:
     case Op::parameter: return IndexAttrs{};
     case Op::constant: return ConstantAttrs{};

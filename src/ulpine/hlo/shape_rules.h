@@ -96,6 +96,9 @@ Shape reduce_window(const Check& check);
 Shape scaled_dot(const Check& check);
 Shape select_and_scatter(const Check& check);
 
+// grid_call.cc
+Shape grid_call(const Check& check);
+
 // shape_rules_other.cc
 Shape batch_norm(const Check& check);
 Shape cholesky(const Check& check);

@@ -315,6 +315,9 @@ Instruction* import_approximate_top_k(const Translation& it, const Attribute& co
 Instruction* import_custom_call(const Translation& it) {
   const auto [api_version, own_config, target, called, has_side_effect] = it.op.properties<5>();
   const Attribute config = it.op.extra("mhlo.backend_config").value_or(own_config);
+  if (target.string() == "ulpine.grid_call") {
+    return it.as(Op::grid_call, IndexAttrs{config.at("grid_rank").integer()});
+  }
   if (target.string() == "ApproxTopK") return import_approximate_top_k(it, config);
   Instruction* call = it.as(
       Op::custom_call, CustomCallAttrs{std::string(target.string()), has_side_effect.boolean()});
