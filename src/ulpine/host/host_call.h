@@ -24,6 +24,9 @@ using ParallelFor =
 
 inline void run_serially(int64_t units, double, const RangeFunction& body) { body(0, units); }
 
+// A custom-call that leaves its result with any contents, for an array that is then written whole.
+inline constexpr std::string_view kUnwrittenTarget = "ulpine.unwritten";
+
 bool is_host_call(const Instruction& op);
 
 // A function that does not refer to `op`. Throws Unsupported, naming the target, for a custom-call

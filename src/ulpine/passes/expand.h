@@ -8,6 +8,10 @@ namespace ulpine {
 // Expands the batch-norms, select-and-scatter, ragged-dot, scaled-dot, rng and rng-bit-generator.
 bool expand_rare_ops(Module& module);
 
+// Makes each grid-call into while loops, and marks one whose turns are independent. The module must
+// have no calls.
+bool expand_grid_calls(Module& module);
+
 // Computes on the real and imaginary parts of complex values. A complex array remains only where it
 // is stored or passed on, joined to its parts by a bitcast-convert to or from [..., 2] floats.
 // The module must have no calls or empty arrays.

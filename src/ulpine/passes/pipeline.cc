@@ -23,6 +23,7 @@ bool legalize_for_cpu(Module& module) {
 const Pass kLowering[] = {{"expand-intrinsics", expand_intrinsics},
                           {"normalize-layouts", normalize_layouts},
                           {"inline-calls", inline_calls},
+                          {"expand-grid-calls", expand_grid_calls},
                           {"unshare-control-flow", unshare_control_flow},
                           {"expand-rare-ops", expand_rare_ops},
                           {"remove-annotation-ops", remove_annotation_ops},

@@ -17,9 +17,7 @@ class Lifetimes {
     int64_t first = std::numeric_limits<int64_t>::max(), last = -1;
   };
 
-  explicit Lifetimes(const Program& program) : spans_(program.buffers.size()) {
-    scan(program.steps);
-  }
+  Lifetimes(const Steps& steps, size_t buffers) : spans_(buffers) { scan(steps); }
 
   const Span& of(BufferId buffer) const { return spans_[buffer]; }
 
@@ -117,10 +115,14 @@ int64_t slot_bytes(int64_t bytes) {
 }  // namespace
 
 Arena plan_arena(const Program& program) {
-  std::vector<bool> has_own_memory(program.buffers.size());
+  std::vector<bool> is_temporary(program.buffers.size(), true);
   for (const BufferId buffer : joined(program.arguments, program.results)) {
-    has_own_memory[buffer] = true;
+    is_temporary[buffer] = false;
   }
+  return plan_arena(program, program.steps, is_temporary);
+}
+
+Arena plan_arena(const Program& program, const Steps& steps, const std::vector<bool>& chosen) {
   // At one moment buffers start before others end, and the large ones choose first.
   struct Event {
     int64_t time;
@@ -130,10 +132,10 @@ Arena plan_arena(const Program& program) {
     auto operator<=>(const Event&) const = default;
   };
   std::vector<Event> events;
-  const Lifetimes lifetimes(program);
+  const Lifetimes lifetimes(steps, program.buffers.size());
   for (BufferId id = 0; id < std::ssize(program.buffers); ++id) {
     const auto [first, last] = lifetimes.of(id);
-    if (has_own_memory[id] || program.buffers[id].read_only || last < first) continue;
+    if (!chosen[id] || program.buffers[id].read_only || last < first) continue;
     const int64_t bytes = slot_bytes(program.buffers[id].bytes);
     events.insert(events.end(), {{first, false, -bytes, id}, {last, true, -bytes, id}});
   }

@@ -22,4 +22,7 @@ struct Arena {
 // the same time may share memory.
 Arena plan_arena(const Program& program);
 
+// Places those of the chosen buffers that `steps` use and that are not read-only.
+Arena plan_arena(const Program& program, const Steps& steps, const std::vector<bool>& chosen);
+
 }  // namespace ulpine

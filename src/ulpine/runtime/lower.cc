@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ulpine/hlo/aliasing.h"
+#include "ulpine/hlo/grid_call.h"
 #include "ulpine/runtime/instruction_order.h"
 #include "ulpine/runtime/sort.h"
 #include "ulpine/runtime/threads.h"
@@ -120,7 +121,9 @@ class Lowering {
 
   const Place* lower_while(const Instruction& op, const Place* start, Steps& steps) {
     const Place* place = new_place(op.shape);
-    Step loop = {.action = LoopStep{}, .regions = std::vector<Steps>(2)};
+    const std::string* turns = op.annotations.find(kIndependentTurns);
+    Step loop = {.action = LoopStep{.independent_turns = turns ? std::stoll(*turns) : 0},
+                 .regions = std::vector<Steps>(2)};
     Steps& body = loop.regions[1];
     loop.reads = buffers_of({lower(*op.called[0], {place}, loop.regions[0])});
     const BufferIds next = buffers_of({lower(*op.called[1], {place}, body)});

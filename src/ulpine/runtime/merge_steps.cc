@@ -1,9 +1,12 @@
 #include "ulpine/runtime/merge_steps.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
+#include "ulpine/runtime/independent_turns.h"
 #include "ulpine/runtime/inline_steps.h"
+#include "ulpine/runtime/threads.h"
 
 namespace ulpine {
 namespace {
@@ -17,6 +20,10 @@ struct MergeLimits {
 };
 constexpr MergeLimits kLoopLimits = {.nanoseconds = 2000, .copy_bytes = 4096, .nodes = 8000};
 constexpr MergeLimits kRunLimits = {.nanoseconds = 500, .copy_bytes = 256, .nodes = 600};
+// Independent turns use every thread, and plan their own temporaries.
+constexpr MergeLimits kTurnLimits = {
+    .nanoseconds = INFINITY, .copy_bytes = INT64_MAX, .nodes = 40000};
+constexpr double kLongTurnNanoseconds = 1e6;
 
 // Compiling a kernel at all costs as much as compiling this many more nodes.
 constexpr int64_t kNodesPerKernel = 60;
@@ -94,7 +101,18 @@ class StepMerger {
     return (repeats - 1) * nodes > kNodesPerKernel ? too_many : nodes;
   }
 
+  // If there are few turns and they are long, the threads do better to share each kernel.
+  bool should_share_turns(const Step& step) const {
+    if (!has_independent_turns(step)) return false;
+    const bool are_few = std::get<LoopStep>(step.action).independent_turns < thread_count();
+    return !(are_few && turn_nanoseconds(step) > kLongTurnNanoseconds) &&
+           inlined_nodes(step, program_, kTurnLimits) <= kTurnLimits.nodes;
+  }
+
   Step merge_inside(Step step) {
+    if (should_share_turns(step)) {
+      return inline_independent_turns(step, program_, mentions_, machine_);
+    }
     if (step.is<LoopStep>() && inlined_nodes(step, program_, kLoopLimits) <= kLoopLimits.nodes) {
       return inline_steps({&step, 1}, program_, mentions_, machine_);
     }

@@ -7,7 +7,8 @@
 namespace ulpine {
 
 // Makes one kernel of each loop whose steps are all short, which then keeps its state in registers,
-// and of each run of tiny kernels, which then compile sooner. Buffers must be coalesced already.
+// of each loop whose turns are independent, which threads then share, and of each run of tiny
+// kernels, which then compile sooner. Buffers must be coalesced already.
 void merge_steps(Program& program, const kernel::Machine& machine);
 
 }  // namespace ulpine

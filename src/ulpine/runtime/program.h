@@ -58,7 +58,11 @@ struct HostStep {
 
 // Runs region 0 and then, if the pred that it reads is true, region 1, and starts again. It writes
 // the buffers that carry values from one turn to the next.
-struct LoopStep {};
+struct LoopStep {
+  // If not 0, there are this many turns and they may run in any order. The first buffer that the
+  // loop writes counts them.
+  int64_t independent_turns = 0;
+};
 
 // Runs the region that the scalar it reads selects, as a conditional does.
 struct BranchStep {

@@ -1,6 +1,7 @@
 #include "ulpine/runtime/run_steps.h"
 
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <exception>
 
@@ -56,10 +57,12 @@ struct Interrupter {
       poll_interrupt();
     } catch (...) {
       self->error = std::current_exception();
+      self->has_error = true;
     }
-    return self->error != nullptr;
+    return self->has_error.load();
   };
   std::exception_ptr error;
+  std::atomic<bool> has_error = false;  // For the other threads of a kernel.
 };
 
 class StepRunner {
