@@ -1,6 +1,6 @@
 """A small XLA-compatible compiler in which every number format is first class."""
 
-from ulpine import jax, targets
+from ulpine import jax, targets, testing
 from ulpine._core import (
     BlockFormat,
     ElementType,
@@ -65,4 +65,5 @@ __all__ = [
     "save_npy",
     "save_safetensors",
     "targets",
+    "testing",
 ]
