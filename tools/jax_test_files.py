@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from xml.etree import ElementTree
 
@@ -27,6 +28,28 @@ def pytest_configure() -> None:
         from jax._src import test_util
 
         test_util._get_device_tags = lambda: {"cpu"}
+        provide_pallas_test_base(test_util)
+
+
+def provide_pallas_test_base(test_util: Any) -> None:
+    """JAX's wheel lacks the base class of the Pallas tests. On a CPU only the interpreted run."""
+    from jax._src import pallas
+    from jax.experimental import pallas as pl
+
+    class PallasTest(test_util.JaxTestCase):
+        INTERPRET = False
+
+        def setUp(self) -> None:
+            if not self.INTERPRET:
+                self.skipTest("needs an accelerator")
+            super().setUp()
+
+        def pallas_call(self, *args: Any, **options: Any) -> Any:
+            return pl.pallas_call(*args, **options, interpret=True)
+
+    pallas.pallas_test_util = SimpleNamespace(PallasTest=PallasTest, PallasTPUTest=PallasTest)
+    if os.environ["JAX_PLATFORMS"] == "ulpine":  # No test may pass by way of the interpreter.
+        del pallas.hlo_interpreter.pallas_call_hlo_interpret
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:

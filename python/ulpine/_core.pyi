@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 __version__: str
+_STABLEHLO_VERSION: str
 
 _Specials: TypeAlias = typing.Literal["ieee", "fn", "fnuz", "none", "p3109"]
 _Rounding: TypeAlias = typing.Literal[
@@ -198,9 +199,9 @@ class Executable:
 
 def compile(text: str, backend: str = "cpu", *, file_name: str = "<hlo>") -> Executable: ...
 def convert_element_type(text: str, eliminate: _TypeLike, replace: _TypeLike) -> str: ...
-def legalize(text: str, target: str, /) -> str: ...
+def legalize(program: str | bytes, target: str, /) -> str: ...
 def report_legalization(
-    text: str, target: str, /
+    program: str | bytes, target: str, /
 ) -> tuple[list[tuple[str, ElementType, ElementType | None, bool, int, int]], str]: ...
 def builtin_target_names() -> list[str]: ...
 

@@ -1,11 +1,19 @@
-"""Legalizing HLO text for a target: a built-in one by name, or a table in a file."""
+"""Legalizing a program for a target: a built-in one by name, or a table in a file.
+
+A program is HLO text, or a JAX function or Pallas kernel followed by its arguments or their shapes.
+"""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from ulpine import _core
 from ulpine._core import ElementType
+from ulpine.errors import InvalidInput
 from ulpine.files import Path
+
+Program = str | Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -17,7 +25,7 @@ class Finding:
     widened_to: ElementType | None  # None if the target refuses them.
     assumed: bool  # Whether the sources of the target's table are silent on this entry.
     count: int
-    first_line: int
+    first_line: int  # In the HLO text, or in the Python source.
 
 
 @dataclass(frozen=True)
@@ -37,17 +45,27 @@ def names() -> list[str]:
     return _core.builtin_target_names()
 
 
-def legalize(text: str, target: Path) -> str:
+def legalize(program: Program, target: Path, *arguments: Any) -> str:
     """HLO text with what the target lacks widened. Raises Unsupported if it refuses an op."""
-    return _core.legalize(text, os.fspath(target))
+    return _core.legalize(_serialize(program, arguments), os.fspath(target))
 
 
-def report(text: str, target: Path) -> Report:
-    """List the ops in HLO text that the target would widen or refuse."""
-    rows, table = _core.report_legalization(text, os.fspath(target))
+def report(program: Program, target: Path, *arguments: Any) -> Report:
+    """List the ops that the target would widen or refuse."""
+    rows, table = _core.report_legalization(_serialize(program, arguments), os.fspath(target))
     findings = [Finding(*row) for row in rows]
     return Report(
         widened=[finding for finding in findings if finding.widened_to is not None],
         refused=[finding for finding in findings if finding.widened_to is None],
         table=table,
     )
+
+
+def _serialize(program: Program, arguments: tuple[Any, ...]) -> str | bytes:
+    if callable(program):
+        from ulpine.jax._export import to_stablehlo  # ulpine works without JAX.
+
+        return to_stablehlo(program, *arguments)
+    if arguments:
+        raise InvalidInput("only a function takes arguments: HLO text states its own shapes")
+    return program

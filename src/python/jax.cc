@@ -1,4 +1,5 @@
 // What ulpine.jax needs beyond PJRT: custom-calls that a Python function serves, and StableHLO.
+#include <fmt/ranges.h>
 #include <nanobind/stl/string.h>
 
 #include <cstring>
@@ -9,6 +10,7 @@
 #include "ulpine/hlo/text.h"
 #include "ulpine/host/host_call.h"
 #include "ulpine/pjrt/interrupt.h"
+#include "ulpine/stablehlo/bytecode.h"
 #include "ulpine/stablehlo/import.h"
 
 namespace ulpine::python {
@@ -56,6 +58,7 @@ void stop_on_signal() {
 
 void bind_jax(nb::module_& module) {
   pjrt::set_interrupt_check(stop_on_signal);
+  module.attr("_STABLEHLO_VERSION") = fmt::to_string(fmt::join(stablehlo::kVersion, "."));
   module.def("_stablehlo_to_hlo", [](const nb::bytes& artifact) {
     return to_string(*stablehlo::import_bytecode({artifact.c_str(), artifact.size()}).module);
   });

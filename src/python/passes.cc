@@ -1,5 +1,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
@@ -7,6 +8,7 @@
 #include "ulpine/hlo/text.h"
 #include "ulpine/passes/legalize.h"
 #include "ulpine/passes/type_converter.h"
+#include "ulpine/stablehlo/import.h"
 
 namespace ulpine::python {
 namespace {
@@ -22,16 +24,26 @@ std::string convert_type_in_text(const std::string& text, nb::handle eliminate,
   return to_string(*module);
 }
 
-std::string legalize_text(const std::string& text, const std::string& target) {
-  const std::unique_ptr<Module> module = parse_hlo(text);
+// HLO text, or a portable artifact of StableHLO, which keeps the lines of its Python source.
+using Program = std::variant<nb::bytes, std::string>;
+
+std::unique_ptr<Module> read_program(const Program& program) {
+  const auto* artifact = std::get_if<nb::bytes>(&program);
+  if (artifact == nullptr) return parse_hlo(std::get<std::string>(program));
+  return stablehlo::import_bytecode({artifact->c_str(), artifact->size()}).module;
+}
+
+std::string legalize_program(const Program& program, const std::string& target) {
+  const std::unique_ptr<Module> module = read_program(program);
+  const nb::gil_scoped_release unlocked;
   legalize(*module, load_target(target));
   return to_string(*module);
 }
 
 // The fields of each ulpine.targets.Finding, and all of them as a table.
-nb::tuple report_on_text(const std::string& text, const std::string& name_or_path) {
+nb::tuple report_on_program(const Program& program, const std::string& name_or_path) {
   const Target target = load_target(name_or_path);
-  const std::vector<Finding> findings = report_legalization(*parse_hlo(text), target);
+  const std::vector<Finding> findings = report_legalization(*read_program(program), target);
   nb::list rows;
   for (const Finding& finding : findings) {
     const bool widened = finding.verdict.support == Support::widened;
@@ -48,8 +60,8 @@ nb::tuple report_on_text(const std::string& text, const std::string& name_or_pat
 void bind_passes(nb::module_& module) {
   module.def("convert_element_type", convert_type_in_text, "text"_a, "eliminate"_a, "replace"_a,
              "HLO text in which the ops on one type run in another, between converts.");
-  module.def("legalize", legalize_text, nb::call_guard<nb::gil_scoped_release>());
-  module.def("report_legalization", report_on_text);
+  module.def("legalize", legalize_program);
+  module.def("report_legalization", report_on_program);
   module.def("builtin_target_names", builtin_target_names);
 }
 

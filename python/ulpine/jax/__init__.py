@@ -4,9 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ulpine.jax._export import to_hlo
     from ulpine.jax._quantized import Quantized, matmul, quantize, round_to
 
-__all__ = ["Quantized", "matmul", "quantize", "round_to"]
+__all__ = ["Quantized", "matmul", "quantize", "round_to", "to_hlo"]
 
 # Each name's module, which is imported on first use so that ulpine works without JAX.
 _MODULES = {
@@ -14,6 +15,7 @@ _MODULES = {
     "matmul": "_quantized",
     "quantize": "_quantized",
     "round_to": "_quantized",
+    "to_hlo": "_export",
 }
 
 

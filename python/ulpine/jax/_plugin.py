@@ -31,12 +31,13 @@ def register() -> None:
 
 def _register() -> None:
     # These import JAX's private modules, which an untested version may lack.
-    from ulpine.jax import _callbacks, _dlpack, _lowerings, _private
+    from ulpine.jax import _callbacks, _dlpack, _lowerings, _pallas, _private
 
     library = Path(_core.__file__).with_name("libulpine.so")
     _private.register_plugin(PLATFORM, library, _PRIORITY)
     _lowerings.register(PLATFORM)
     _callbacks.register(PLATFORM)
+    _pallas.register(PLATFORM)
     selected = _selected_platforms()
     _dlpack.register(PLATFORM, is_default=selected[:1] == [PLATFORM])
     if selected and "cpu" not in selected:

@@ -3,23 +3,29 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax._src import array, callback, checkify, debugging, dlpack, xla_bridge
 from jax._src.cudnn import scaled_matmul_stablehlo
 from jax._src.interpreters import mlir
 from jax._src.lax import lax, linalg, special
+from jax._src.pallas import hlo_interpreter, pallas_call
+from jax._src.pallas import primitives as pallas_primitives
+from jax._src.state import discharge
+from jax._src.state import types as state_types
 from jax._src.typing import DLDeviceType
 from jaxlib import _jax
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func
 from jaxlib.mlir.dialects import stablehlo as hlo
 
 # Takes a lowering context and the operands as MLIR values, and returns the results as such.
 Rule = Callable[..., Sequence[Any]]
 HostCallback = Callable[..., Sequence[Any]]
 
-_PRIMITIVE_MODULES = (lax, special, linalg, debugging, checkify)
+_PRIMITIVE_MODULES = (lax, special, linalg, debugging, checkify, pallas_call)
 
 
 def register_plugin(platform: str, library: Path, priority: int) -> None:
@@ -152,3 +158,103 @@ def override_array_method(platform: str, name: str, method: Callable[..., Any]) 
         return (method if is_ours else original)(self, **options)
 
     setattr(array.ArrayImpl, name, dispatch)
+
+
+def emit_function(ctx: Any, function: Callable[..., Any], avals: Sequence[Any]) -> str:
+    """Adds to the module what `function` does to such arrays, and returns its name."""
+    module = ctx.module_context
+    types = [_ir_type(ctx, aval) for aval in avals]
+    op: Any = func.FuncOp(function.__name__, (types, []), visibility="private", ip=module.ip)
+    name: str = module.symbol_table.insert(op).value
+    block = op.add_entry_block()
+    with ir.InsertionPoint(block):
+        own = ctx.replace(primitive=None, avals_in=avals, avals_out=None, const_lowering={})
+        results = mlir.lower_fun(function)(own, *block.arguments)
+        func.ReturnOp(results)
+    signature = ir.FunctionType.get(types, [result.type for result in results])
+    op.attributes["function_type"] = ir.TypeAttr.get(signature)
+    return name
+
+
+def emit_custom_call(
+    ctx: Any, target: str, operands: Sequence[Any], *, config: dict[str, int], **options: Any
+) -> Sequence[Any]:
+    """A custom-call that gives the results of the primitive that is being lowered."""
+    results: Sequence[Any] = mlir.custom_call(
+        target,
+        result_types=[_ir_type(ctx, aval) for aval in ctx.avals_out],
+        operands=operands,
+        backend_config={name: mlir.i64_attr(value) for name, value in config.items()},
+        **options,
+    ).results
+    return results
+
+
+def portable_artifact(lowered: Any, version: str) -> bytes:
+    artifact: bytes = _jax.mlir.serialize_portable_artifact(lowered.compiler_ir(), version, True)
+    return artifact
+
+
+def _ir_type(ctx: Any, aval: Any) -> Any:
+    return mlir.aval_to_ir_type(ctx.module_context, aval)
+
+
+# Pallas and Refs.
+
+transform_array: Callable[[jax.Array, Sequence[Any]], jax.Array] = discharge.transform_array
+
+
+class BlockDim(NamedTuple):
+    kind: str  # The name of its class in Pallas.
+    size: int
+    low: int  # Of padding.
+    high: int
+
+
+def block_dims(mapping: Any) -> list[BlockDim]:
+    return [
+        BlockDim(
+            type(dim).__name__, getattr(dim, "block_size", 1), *getattr(dim, "padding", (0, 0))
+        )
+        for dim in mapping.block_shape
+    ]
+
+
+def uninitialized(shape: tuple[int, ...], dtype: Any) -> jax.Array:
+    stored = hlo_interpreter._logical_to_interpret_mode_dtype(dtype)
+    value: jax.Array = pallas_primitives.uninitialized_value(shape, stored)
+    return value
+
+
+def write_ref(ref: Any, transforms: Sequence[Any], value: jax.Array) -> None:
+    ref[...] = discharge.transform_swap_array(ref[...], transforms, value)[1]
+
+
+def written_parameters(jaxpr: Any) -> list[bool]:
+    writes = (state_types.WriteEffect, state_types.AccumEffect)
+    written = {effect.input for effect in jaxpr.effects if isinstance(effect, writes)}
+    return [var in written for var in jaxpr.invars]
+
+
+def has_side_effect(jaxpr: Any) -> bool:
+    """Whether it prints or calls back."""
+    return any(
+        type(effect).__module__ in (debugging.__name__, callback.__name__)
+        for effect in jaxpr.effects
+    )
+
+
+def is_remote(eqn: Any) -> bool:
+    """Whether it is a DMA or a signal that names another device or core."""
+    if eqn.primitive.name == "dma_start":
+        return eqn.params["tree"].unflatten(eqn.invars)[-1] is not None
+    if eqn.primitive.name == "semaphore_signal":
+        return any(x is not None for x in eqn.params["args_tree"].unflatten(eqn.invars)[-2:])
+    return False
+
+
+def scan_consts_and_carries(eqn: Any) -> tuple[int, int]:
+    if "ft_in" not in eqn.params:
+        return eqn.params["num_consts"], eqn.params["num_carry"]
+    consts, carries, _ = eqn.params["ft_in"].unpack()
+    return len(consts), len(carries)

@@ -129,6 +129,14 @@ void add_findings(std::vector<Finding>& findings, const Target& target, const In
   });
 }
 
+// An op that came from JAX has no name, but has a place in a Python file.
+std::string first_place(const Finding& finding) {
+  const Location& location = finding.first_location;
+  if (location.line == 0) return finding.first_name;
+  const bool by_file = finding.first_name.empty() && location.file != nullptr;
+  return fmt::format("{}, line {}", by_file ? *location.file : finding.first_name, location.line);
+}
+
 }  // namespace
 
 std::vector<Finding> report_legalization(const Module& module, const Target& target) {
@@ -150,9 +158,8 @@ std::string format_findings(const std::vector<Finding>& findings, const Target& 
     if (finding.verdict.support == Support::widened)
       action += " to " + to_string(finding.wide_type);
     if (finding.verdict.assumed) action += " (assumed)";
-    const int line = finding.first_location.line;
     table += row(to_string(finding.op), to_string(finding.type), action, finding.count,
-                 finding.first_name + (line > 0 ? fmt::format(", line {}", line) : ""));
+                 first_place(finding));
   }
   return table;
 }
