@@ -25,3 +25,5 @@ add_test(NAME installed
 add_test(NAME exports COMMAND ${CMAKE_NM} --dynamic --defined-only $<TARGET_FILE:ulpine>)
 set_tests_properties(exports PROPERTIES PASS_REGULAR_EXPRESSION " _ZN6ulpine"
                      FAIL_REGULAR_EXPRESSION " (LLVM|_Z[A-Z]*(4llvm|St|8nlohmann|5Eigen))")
+
+add_subdirectory(fuzz)
