@@ -32,9 +32,7 @@ Expr word_like(Expr words, uint64_t code) {
 }
 
 // Whether rank_elements loses nothing of the type, so that unrank_elements can undo it.
-bool has_own_ranks(ElementType type) {
-  return !type.is_float() || type.has_negative_zero();
-}
+bool has_own_ranks(ElementType type) { return !type.is_float() || type.has_negative_zero(); }
 
 // What to xor with a code to rank it. `negative` says where the code's sign is set.
 Expr rank_flips(ElementType type, Expr words, Expr negative, bool descending) {
@@ -52,7 +50,7 @@ Ranks rank_elements(Expr x, bool descending, bool total_order) {
     }));
   }
   const ElementType type = x.type();
-  Expr code = type.is_boolean() ? x : x.bitcast(integer_type(type.bits, false));
+  Expr code = type.is_boolean() ? x : x.bitcast(integer_type(type.storage_bits(), false));
   code = code.to(word_for(type.bits));
   const Expr sign = word_like(code, uint64_t{1} << (type.bits - 1));
   if (type.is_float() && !total_order) code = select(equal(code, sign), 0, code);
@@ -63,7 +61,8 @@ Expr unrank_elements(Expr words, ElementType type, bool descending) {
   const Expr middle = word_like(words, uint64_t{1} << (type.bits - 1));
   const Expr negative = descending ? words >= middle : words < middle;
   const Expr code = words ^ rank_flips(type, words, negative, descending);
-  return type.is_boolean() ? code.to(type) : code.to(integer_type(type.bits, false)).bitcast(type);
+  return type.is_boolean() ? code.to(type)
+                           : code.to(integer_type(type.storage_bits(), false)).bitcast(type);
 }
 
 Expr sorted_words(Expr words, int64_t dim) {
