@@ -27,6 +27,13 @@ ElementType accumulator_type(const Instruction& op) {
   return needs_f64 ? F64 : F32;
 }
 
+bool is_lossless_convert(const Instruction& op) {
+  if (!op.is(Op::convert)) return false;
+  const ElementType from = op.operand(0)->type();
+  return cast_preserves_values(from, op.type()) &&
+         !(op.attrs<ConvertAttrs>().rounding.saturate && from.has_infinity());
+}
+
 Instruction* splat_source(Instruction* op) {
   if (op->is(Op::broadcast)) op = op->operand(0);
   return op->shape.is_array() && op->shape.rank() == 0 ? op : nullptr;

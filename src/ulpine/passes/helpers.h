@@ -18,6 +18,9 @@ bool only_overwrites(const Instruction& scatter);
 // integer.
 ElementType accumulator_type(const Instruction& op);
 
+// Whether `op` is a convert that changes no value. One that saturates changes infinities.
+bool is_lossless_convert(const Instruction& op);
+
 // The scalar that `op` is or broadcasts, or else null.
 Instruction* splat_source(Instruction* op);
 

@@ -102,10 +102,8 @@ Instruction* simplify_convert(Builder& b, const Instruction& op) {
   Instruction* middle = op.operand(0);
   if (middle->type() == op.type() && !rounding.saturate) return middle;
   if (middle->is(Op::reshape)) middle = middle->operand(0);
-  if (!middle->is(Op::convert) || middle->attrs<ConvertAttrs>().rounding.saturate) return nullptr;
-  Instruction* source = middle->operand(0);
-  if (!cast_preserves_values(source->type(), middle->type())) return nullptr;
-  source = b.reshape(source, op.shape.dims());
+  if (!is_lossless_convert(*middle)) return nullptr;
+  Instruction* source = b.reshape(middle->operand(0), op.shape.dims());
   // An integer wraps to a narrower one, but saturates if it goes by way of a float.
   if (!source->type().is_float() && middle->type().is_float() && op.type().is_integer()) {
     return b.convert(source, op.type(),

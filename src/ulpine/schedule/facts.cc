@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ulpine/passes/helpers.h"
 #include "ulpine/types/codes.h"
 
 namespace ulpine {
@@ -76,7 +77,7 @@ Facts facts_of(const Instruction& op, const std::vector<Facts>& known) {
   if (op.is(Op::broadcast) || op.is(Op::reshape) || op.is(Op::transpose) || op.is(Op::slice) ||
       op.is(Op::dynamic_slice) || op.is(Op::reverse))
     return operand(0);
-  if (op.is(Op::convert) && cast_preserves_values(op.operand(0)->type(), type)) {
+  if (is_lossless_convert(op)) {
     // Only a machine type is sure to leave a NaN as it is.
     return type == compute_type(type) ? operand(0) : with_nans_of(operand(0), plain, plain);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ulpine/passes/fusion/loop_nest.h"
+#include "ulpine/passes/helpers.h"
 
 namespace ulpine {
 namespace {
@@ -44,9 +45,7 @@ Instruction* dot_of_bytes(Builder& b, Instruction* x, Instruction* w, const DotA
 }  // namespace
 
 Instruction* before_widening(Instruction* op) {
-  const bool widens =
-      op->is(Op::convert) && cast_preserves_values(op->operand(0)->type(), op->type());
-  return widens ? op->operand(0) : op;
+  return is_lossless_convert(*op) ? op->operand(0) : op;
 }
 
 Instruction* narrow_contraction(Builder& b, const Instruction& op, DotUnits units) {
