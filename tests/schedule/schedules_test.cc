@@ -214,6 +214,46 @@ TEST(Reduce, WindowsAndScans) {
        {"f32", "7,9", "size=2x2 lhs_dilate=2x1 rhs_dilate=1x2", "12,7", "add"}});
 }
 
+TEST(Reduce, CountsTheInitialValueOnceInAPaddedWindow) {
+  const Literal got = compile(parse_hlo(R"(
+      add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] add(a, b) }
+      ENTRY main { x = f32[3] constant({1, 2, 3})  i = f32[] constant(10)
+        ROOT r = f32[3] reduce-window(x, i), window={size=3 pad=1_1}, to_apply=add })"))
+                          ->run({});
+  EXPECT_TRUE(test::matches(got, test::make_literal(got.shape(), {13, 16, 15})));
+}
+
+TEST(Reduce, BreaksTiesInOrderInAWindowThatRunsToTheEnd) {
+  const Literal got = compile(parse_hlo(R"(
+      add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] add(a, b) }
+      ge { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = compare(a, b), direction=GE }
+      ENTRY main { x = f32[2] constant({7, 7})  s = f32[2] constant({1, 2})  z = f32[] constant(0)
+        ROOT r = select-and-scatter(x, s, z), window={size=2 pad=0_1}, select=ge, scatter=add })"))
+                          ->run({});
+  EXPECT_TRUE(test::matches(got, test::make_literal(got.shape(), {1, 2})));
+}
+
+TEST(Reduce, RoundsOnceThroughACall) {
+  const auto module = parse_hlo(R"(
+      add { a = bf16[] parameter(0)  b = bf16[] parameter(1)  ROOT r = add(a, b) }
+      via { a = bf16[] parameter(0)  b = bf16[] parameter(1)  ROOT r = call(b, a), to_apply=add }
+      ENTRY main { x = bf16[3] constant({256, 1, 1})  z = bf16[] constant(0)
+        ROOT r = reduce(x, z), dimensions={0}, to_apply=via })");
+  EXPECT_TRUE(test::matches(evaluate(*module->entry, {}), Literal::scalar(BF16, 258)));
+  EXPECT_TRUE(test::matches(compile(module->clone())->run({}), Literal::scalar(BF16, 258)));
+}
+
+TEST(Map, RoundsWhatAWideningConvertSaturated) {
+  check_each(
+      "x = $T[99] parameter(0)  w = f32[99] convert(x), saturate=true  r = $T[99] convert(w)",
+      {{"bf16"}, {"f16"}, {"f8e5m2"}}, kSpecial);
+}
+
+TEST(Sort, OrdersFormatsThatDoNotFillTheirStorage) {
+  check_each("x = $T[40] parameter(0)  ROOT r = ($T[9], s32[9]) topk(x), k=9",
+             {{"f12e7m4fn"}, {"f23e5m17finite"}}, test::Values::ordinary);
+}
+
 TEST(RowGroup, NormalizesRowsOfAnyLength) {
   check_each(R"(x = $T[$1,$2] parameter(0)  low = $T[] constant(-4)
                 m = $T[$1] reduce(x, low), dimensions={1}, to_apply=max  b = $T[$1,$2] broadcast(m), dimensions={0}

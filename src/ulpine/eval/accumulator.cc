@@ -24,11 +24,12 @@ Accumulator::Accumulator(const Computation& combiner, Literals initial, Literals
   }
 }
 
-void Accumulator::combine(int64_t target, int64_t source) {
+void Accumulator::combine(int64_t target, int64_t source, bool source_comes_first) {
   const size_t count = results_.size();
   for (size_t i = 0; i < count; ++i) {
     arguments_[i] = element_at(results_[i], target);
     arguments_[count + i] = element_at(inputs_[i], source);
+    if (source_comes_first) std::swap(arguments_[i], arguments_[count + i]);
   }
   if (wide_ops_.empty()) {
     const std::span<const Element> combined = combiner_(arguments_);

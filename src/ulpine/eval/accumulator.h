@@ -19,7 +19,7 @@ class Accumulator {
   Accumulator(const Computation& combiner, Literals initial, Literals inputs);
 
   // Combines the inputs at position `source` into the results at position `target`.
-  void combine(int64_t target, int64_t source);
+  void combine(int64_t target, int64_t source, bool source_comes_first = false);
   // Makes the results at `target` what those at `other` are now.
   void continue_from(int64_t target, int64_t other);
   // The results, rounded to the types in `shape`.

@@ -45,7 +45,7 @@ void fold_running_total(RunningTotal total, const Shape& shape, Accumulator& acc
     const int64_t target = total.is_from_end ? last - position : position;
     const int64_t previous = total.is_from_end ? target + stride : target - stride;
     if (index[total.dim] > 0) accumulator.continue_from(target, previous);
-    accumulator.combine(target, target);
+    accumulator.combine(target, target, total.is_from_end);
   });
 }
 

@@ -8,7 +8,7 @@
 namespace ulpine {
 
 // The op that `combiner` applies to its two parameters, if that is all it does and the op is add,
-// multiply, maximum, minimum, and, or or xor.
+// multiply, maximum, minimum, and, or or xor. Calls, copies and tuples on the way do not count.
 std::optional<Op> combining_op(const Computation& combiner);
 
 // Whether each result of `combiner` is the sum or the product of its own two parameters. Floats

@@ -46,7 +46,9 @@ void emit_scan(Stage& stage, const Work& work) {
     Values terms;
     for (int64_t i = 0; i < std::ssize(total); ++i)
       terms.push_back(splat(elements.value_at(*scan.operand(i), position), lanes.width));
-    return combiner.add(total, terms);
+    // A combiner that does not commute must see the elements in their order.
+    const bool prepends = window[dim].pad_high > 0 && !combiner.any_order();
+    return prepends ? combiner.merge(terms, total) : combiner.add(total, terms);
   };
   const auto store = [&](const Position& position, Lanes lanes, const Values& total) {
     Elements(stage, lanes).store_results(flatten(position, sizes), combiner.result(total));

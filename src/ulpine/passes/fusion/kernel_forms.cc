@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "ulpine/hlo/combiner.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/fusion/loop_nest.h"
 #include "ulpine/passes/fusion/narrow_dots.h"
@@ -23,6 +24,14 @@ PadAttrs take_padding(Window& window, const Dims& dims, int64_t rank) {
   return padding;
 }
 
+// What stands for padding, which must not count. A sum's initial value need not be neutral.
+Instruction* neutral_term(Builder& b, const Instruction& op, int64_t result) {
+  Instruction* initial = op.operand(std::ssize(op.operands) / 2 + result);
+  const std::optional<Op> combines = combining_op(*op.called[0], result);
+  if (combines == Op::multiply) return b.scalar(initial->type(), 1);
+  return combines == Op::add || combines == Op::xor_ ? b.scalar(initial->type(), -0.0) : initial;
+}
+
 Instruction* pad_before_reduce_window(Builder& b, const Instruction& op) {
   WindowAttrs attrs = op.attrs<WindowAttrs>();
   const int64_t rank = std::ssize(attrs.window);
@@ -30,8 +39,9 @@ Instruction* pad_before_reduce_window(Builder& b, const Instruction& op) {
   if (attrs == op.attrs<WindowAttrs>()) return nullptr;
   Instructions operands = op.operands;
   const size_t inputs = operands.size() / 2;
-  for (size_t i = 0; i < inputs; ++i)
-    operands[i] = b.pad(operands[i], operands[inputs + i], padding);
+  for (size_t i = 0; i < inputs; ++i) {
+    operands[i] = b.pad(operands[i], neutral_term(b, op, static_cast<int64_t>(i)), padding);
+  }
   return b.add(Op::reduce_window, op.shape, operands, attrs, op.called);
 }
 
