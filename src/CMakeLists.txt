@@ -22,13 +22,12 @@ add_library(ulpine::ulpine ALIAS ulpine)
 target_include_directories(ulpine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_compile_features(ulpine PUBLIC cxx_std_20)
 target_link_libraries(ulpine PUBLIC fmt::fmt PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
-target_link_libraries(ulpine PRIVATE hwy::hwy_contrib)
+target_link_libraries(ulpine PRIVATE hwy::hwy hwy::hwy_contrib ${CMAKE_DL_LIBS})
 set_source_files_properties(ulpine/pjrt/client.cc PROPERTIES
                             COMPILE_DEFINITIONS ULPINE_VERSION="${PROJECT_VERSION}")
 
-# The FFT multiplies std::complex values, which by default checks each product for NaNs.
-target_link_libraries(ulpine PRIVATE Eigen3::Eigen ${CMAKE_DL_LIBS})
-set_source_files_properties(ulpine/host/dft.cc PROPERTIES COMPILE_OPTIONS -fcx-limited-range)
+# The FFT's vectors stay in registers only if its short loops are unrolled, whatever the preset.
+set_source_files_properties(ulpine/host/fft/vector_routines.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # LLVM is linked statically and hidden, because JAX and PyTorch bring copies of their own.
 llvm_map_components_to_libnames(llvm_libraries runtimedyld nativecodegen)

@@ -17,7 +17,7 @@ using HostFunction =
     std::function<void(std::span<const Literal> operands, std::span<const Literal> results)>;
 
 // Calls `body(begin, end)` on disjoint ranges that cover 0 up to `units`, perhaps on several
-// threads. `nanoseconds` is a rough time for all of it on one.
+// threads. `nanoseconds` is a rough time for all of it on one. `body` may call it again.
 using RangeFunction = std::function<void(int64_t begin, int64_t end)>;
 using ParallelFor =
     std::function<void(int64_t units, double nanoseconds, const RangeFunction& body)>;
