@@ -7,9 +7,6 @@
 namespace ulpine::host {
 namespace {
 
-// In elements. OpenBLAS runs larger problems on threads of its own.
-constexpr int64_t kLargestSharedProblem = 96 * 96;
-
 // Reading and writing by tiles keeps both sides in the cache.
 template <int64_t kBytes>
 void transpose_tiles(const std::byte* from, std::byte* to, int64_t rows, int64_t columns) {
@@ -25,18 +22,30 @@ void transpose_tiles(const std::byte* from, std::byte* to, int64_t rows, int64_t
   }
 }
 
-// Copies between a slot and one item of a batch, whose matrices are row-major.
-void copy_item(const Shape& slot, const std::byte* from, std::byte* to, bool is_into_slot) {
-  if (slot.layout().is_row_major()) {
-    std::copy_n(from, slot.nbytes(), to);
-    return;
-  }
-  const int bits = slot.type().storage_bits();
-  const auto transpose = bits == 32   ? transpose_tiles<4>
-                         : bits == 64 ? transpose_tiles<8>
-                                      : transpose_tiles<16>;
-  transpose(from, to, slot.dim(is_into_slot ? 0 : 1), slot.dim(is_into_slot ? 1 : 0));
+void copy_bytes(const std::byte* from, std::byte* to, int64_t rows, int64_t row_bytes) {
+  std::copy_n(from, rows * row_bytes, to);
 }
+
+// Copies between a slot and the items of a batch, whose matrices are row-major.
+class ItemCopier {
+ public:
+  ItemCopier(const Literal& batch, const Literal& slot)
+      : batch_(batch.data()), slot_(slot.data()), bytes_(slot.nbytes()), columns_(bytes_) {
+    if (slot.shape().layout().is_row_major()) return;
+    const int bits = slot.type().storage_bits();
+    copy_ = bits == 32 ? transpose_tiles<4> : bits == 64 ? transpose_tiles<8> : transpose_tiles<16>;
+    rows_ = slot.shape().dim(0);
+    columns_ = slot.shape().dim(1);
+  }
+
+  void load(int64_t item) const { copy_(batch_ + item * bytes_, slot_, rows_, columns_); }
+  void store(int64_t item) const { copy_(slot_, batch_ + item * bytes_, columns_, rows_); }
+
+ private:
+  std::byte *batch_, *slot_;
+  int64_t bytes_, rows_ = 1, columns_;
+  decltype(&copy_bytes) copy_ = copy_bytes;
+};
 
 struct BatchPlan {
   std::vector<Shape> shapes;
@@ -47,26 +56,24 @@ struct BatchPlan {
 void solve_items(const BatchPlan& plan, std::span<const Literal> operands,
                  std::span<const Literal> results, int64_t begin, int64_t end) {
   Slots slots({plan.shapes.begin(), plan.shapes.end()});
+  std::vector<ItemCopier> inputs, outputs;
+  std::vector<std::span<std::byte>> scratch;
+  for (const Slot slot : plan.inputs) inputs.emplace_back(operands[inputs.size()], slots[slot]);
+  for (const Slot slot : plan.outputs) outputs.emplace_back(results[outputs.size()], slots[slot]);
+  for (size_t i = 0; i < plan.shapes.size(); ++i) {
+    if (std::ranges::count(plan.inputs, i, &Slot::index) != 0) continue;
+    scratch.emplace_back(slots[{i}].data(), slots[{i}].nbytes());
+  }
   const BatchedCall::Solver solve = plan.planner(slots);
   for (int64_t item = begin; item < end; ++item) {
-    if (item > begin) slots.clear();
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const Literal& slot = slots[plan.inputs[i]];
-      copy_item(slot.shape(), operands[i].data() + item * slot.nbytes(), slot.data(), true);
-    }
+    for (const std::span<std::byte> bytes : scratch) std::ranges::fill(bytes, std::byte{});
+    for (const ItemCopier& input : inputs) input.load(item);
     solve();
-    for (size_t i = 0; i < results.size(); ++i) {
-      const Literal& slot = slots[plan.outputs[i]];
-      copy_item(slot.shape(), slot.data(), results[i].data() + item * slot.nbytes(), false);
-    }
+    for (const ItemCopier& output : outputs) output.store(item);
   }
 }
 
 }  // namespace
-
-void Slots::clear() {
-  for (const Literal& array : arrays_) std::fill_n(array.data(), array.nbytes(), std::byte{});
-}
 
 BatchedCall::BatchedCall(const Instruction& op, std::string name, ParallelFor share,
                          int64_t problem_rank)
@@ -140,8 +147,7 @@ HostFunction BatchedCall::finish(Planner planner) const {
   const int64_t elements = std::ranges::max(shapes_, {}, &Shape::size).size();
   const double nanoseconds = static_cast<double>(count) * (100 + std::pow(elements, 1.5));
   return [plan = BatchPlan{shapes_, operands_, results_, std::move(planner)}, count, nanoseconds,
-          share = elements <= kLargestSharedProblem ? share_ : run_serially](auto operands,
-                                                                             auto results) {
+          share = share_](auto operands, auto results) {
     share(count, nanoseconds,
           [&](int64_t begin, int64_t end) { solve_items(plan, operands, results, begin, end); });
   };

@@ -20,7 +20,6 @@ class Slots {
  public:
   explicit Slots(std::vector<Literal> arrays) : arrays_(std::move(arrays)) {}
   Literal& operator[](Slot slot) { return arrays_[slot.index]; }
-  void clear();
 
  private:
   std::vector<Literal> arrays_;
@@ -35,6 +34,7 @@ class BatchedCall {
   BatchedCall(const Instruction& op, std::string name, ParallelFor share, int64_t problem_rank = 2);
 
   const Instruction& op() const { return *op_; }
+  const ParallelFor& share() const { return share_; }
   ElementType type() const { return op_->operand(0)->type(); }
   // The size of a dimension of one problem's operand or result.
   int64_t operand_size(size_t operand, size_t dim) const;

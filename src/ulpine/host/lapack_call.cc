@@ -71,6 +71,14 @@ class FortranArguments {
   std::vector<std::pair<size_t, Literal>> workspaces_;  // With the position of each address.
 };
 
+BatchedCall::Planner plan_routine(FortranRoutine routine, std::vector<Argument> listed) {
+  return [routine, listed = std::move(listed)](Slots& slots) {
+    const auto arguments = std::make_shared<FortranArguments>(listed, slots);
+    arguments->allocate_workspaces(routine);
+    return [routine, arguments] { routine(arguments->addresses()); };
+  };
+}
+
 }  // namespace
 
 HostFunction bind_lapack_call(const BatchedCall& batch, std::string_view name, LapackCall call) {
@@ -80,15 +88,19 @@ HostFunction bind_lapack_call(const BatchedCall& batch, std::string_view name, L
       throw Unsupported(batch.op().location, "{}: LAPACK cannot take a size of {}", name, *size);
     }
   }
-  return batch.finish([routine = FortranRoutine(name), call = std::move(call)](Slots& slots) {
-    const auto arguments = std::make_shared<FortranArguments>(call.arguments, slots);
-    arguments->allocate_workspaces(routine);
-    return [&, arguments] {
+  const FortranRoutine routine(name);
+  const auto plan = call.instead ? call.instead : plan_routine(routine, call.arguments);
+  HostFunction run = batch.finish([plan, call = std::move(call)](Slots& slots) {
+    return [&, solve = plan(slots)] {
       if (call.before && !call.before(slots)) return;
-      routine(arguments->addresses());
+      solve();
       if (call.after) call.after(slots);
     };
   });
+  return [run = std::move(run)](auto operands, auto results) {
+    const SerialBlas serial;
+    run(operands, results);
+  };
 }
 
 }  // namespace ulpine::host

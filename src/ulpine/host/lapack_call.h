@@ -30,6 +30,8 @@ struct LapackCall {
   std::function<bool(Slots&)> before;
   // Optional. Runs after each problem that was not skipped.
   std::function<void(Slots&)> after;
+  // Optional. Solves each problem in place of the routine.
+  BatchedCall::Planner instead;
 };
 
 // `name` is such as "sgetrf". Throws Unsupported if a size does not fit LAPACK's 32 bits.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <mutex>
 #include <tuple>
 
 #include "ulpine/support/error.h"
@@ -25,17 +26,39 @@ LapackLibrary open_lapack() {
       "linear algebra needs LAPACK: install scipy-openblas32 with pip, or the system's OpenBLAS");
 }
 
-void* find_routine(std::string_view name) {
+void* find_symbol(std::string_view name) {
   static const LapackLibrary library = open_lapack();
-  void* address = dlsym(library.handle, fmt::format("{}{}_", library.symbol_prefix, name).c_str());
+  return dlsym(library.handle, fmt::format("{}{}", library.symbol_prefix, name).c_str());
+}
+
+void* find_routine(std::string_view name) {
+  void* address = find_symbol(fmt::format("{}_", name));
   if (address == nullptr) throw SystemError("the LAPACK library has no routine {}", name);
   return address;
+}
+
+struct BlasThreads {
+  // Both are null if the library is not OpenBLAS.
+  int (*get)() = reinterpret_cast<int (*)()>(find_symbol("openblas_get_num_threads"));
+  void (*set)(int) = reinterpret_cast<void (*)(int)>(find_symbol("openblas_set_num_threads"));
+  std::mutex mutex;
+  int serial_users = 0, usual = 1;
+};
+
+BlasThreads& blas_threads() {
+  static BlasThreads threads;
+  return threads;
 }
 
 // Enough for the longest list of arguments and the lengths of its strings.
 constexpr size_t kArgumentWords = 20;
 
 }  // namespace
+
+char type_letter(ElementType type) {
+  if (type.is_complex()) return type == C64 ? 'c' : 'z';
+  return type == F32 ? 's' : 'd';
+}
 
 FortranRoutine::FortranRoutine(std::string_view name) : address_(find_routine(name)) {}
 
@@ -49,6 +72,20 @@ void FortranRoutine::operator()(std::span<void* const> arguments) const {
   std::apply(
       [&](auto... word) { reinterpret_cast<void (*)(decltype(word)...)>(address_)(word...); },
       words);
+}
+
+SerialBlas::SerialBlas() {
+  BlasThreads& threads = blas_threads();
+  const std::scoped_lock lock(threads.mutex);
+  if (threads.serial_users++ > 0 || threads.set == nullptr) return;
+  threads.usual = threads.get();
+  threads.set(1);
+}
+
+SerialBlas::~SerialBlas() {
+  BlasThreads& threads = blas_threads();
+  const std::scoped_lock lock(threads.mutex);
+  if (--threads.serial_users == 0 && threads.set != nullptr) threads.set(threads.usual);
 }
 
 }  // namespace ulpine::host

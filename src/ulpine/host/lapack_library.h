@@ -4,7 +4,12 @@
 #include <span>
 #include <string_view>
 
+#include "ulpine/types/element_type.h"
+
 namespace ulpine::host {
+
+// The letter that starts the names of a type's routines.
+char type_letter(ElementType type);
 
 class FortranRoutine {
  public:
@@ -16,6 +21,16 @@ class FortranRoutine {
 
  private:
   void* address_;
+};
+
+// While one lives, OpenBLAS runs each call on the caller's thread, since its last bits depend on
+// its number of threads. The rest of the process may use the same library, and gets its setting
+// back.
+class SerialBlas {
+ public:
+  SerialBlas();
+  ~SerialBlas();
+  SerialBlas(const SerialBlas&) = delete;
 };
 
 }  // namespace ulpine::host

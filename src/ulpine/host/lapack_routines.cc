@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 
+#include "ulpine/host/own_solvers.h"
 #include "ulpine/types/codes.h"
 
 namespace ulpine::host {
@@ -78,7 +79,10 @@ std::function<bool(Slots&)> fail_unless_finite(Slot matrix, Slot status, char tr
 
 LapackCall potrf(BatchedCall& call) {
   const int64_t n = call.operand_size(0, 0);
-  return {{config_letter(call, "uplo", "LU"), n, in_place(call, {n, n}), status_result(call)}};
+  const char triangle = config_letter(call, "uplo", "LU");
+  const Slot a = in_place(call, {n, n});
+  const Slot status = status_result(call);
+  return {.arguments = {triangle, n, a, status}, .instead = own_potrf(call, triangle, a, status)};
 }
 
 LapackCall trsm(BatchedCall& call) {
@@ -88,7 +92,10 @@ LapackCall trsm(BatchedCall& call) {
 
 LapackCall getrf(BatchedCall& call) {
   const auto [m, n] = matrix_sizes(call);
-  return {{m, n, in_place(call, {m, n}), call.result(S32, {std::min(m, n)}), status_result(call)}};
+  const Slot a = in_place(call, {m, n});
+  const Slot pivots = call.result(S32, {std::min(m, n)});
+  const Slot status = status_result(call);
+  return {.arguments = {m, n, a, pivots, status}, .instead = own_getrf(call, a, pivots, status)};
 }
 
 LapackCall gtsv(BatchedCall& call) {
@@ -278,11 +285,6 @@ constexpr LapackRoutine kRoutines[] = {
 
 std::span<const LapackRoutine> lapack_routines() { return kRoutines; }
 
-char type_letter(ElementType type) {
-  if (type.is_complex()) return type == C64 ? 'c' : 'z';
-  return type == F32 ? 's' : 'd';
-}
-
 // To LAPACK the row-major arrays are their transposes, and op(A) X = B is X' op(A') = B'. So
 // swapping the sides and the triangles saves transposing them.
 LapackCall describe_trsm(BatchedCall& call, char side, char triangle, char transposition,
@@ -295,9 +297,14 @@ LapackCall describe_trsm(BatchedCall& call, char side, char triangle, char trans
     slots[factor].set_code(0, one);
     return true;
   };
-  return {{side == 'L' ? 'R' : 'L', triangle == 'L' ? 'U' : 'L', transposition, diagonal, n, m,
-           factor, call.operand(call.type(), {order, order}), in_place(call, {m, n})},
-          set_factor};
+  const TrsmOptions swapped = {side == 'L' ? 'R' : 'L', triangle == 'L' ? 'U' : 'L', transposition,
+                               diagonal};
+  const Slot a = call.operand(call.type(), {order, order});
+  const Slot b = in_place(call, {m, n});
+  return {
+      .arguments = {swapped.side, swapped.triangle, transposition, diagonal, n, m, factor, a, b},
+      .before = set_factor,
+      .instead = own_trsm(call, swapped, a, b)};
 }
 
 }  // namespace ulpine::host

@@ -20,9 +20,6 @@ struct LapackRoutine {
 
 std::span<const LapackRoutine> lapack_routines();
 
-// The letter that starts the names of a type's routines.
-char type_letter(ElementType type);
-
 // trsm, with its options as LAPACK spells them.
 LapackCall describe_trsm(BatchedCall& call, char side, char triangle, char transposition,
                          char diagonal);

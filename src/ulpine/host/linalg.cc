@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "ulpine/host/lapack_library.h"
 #include "ulpine/host/lapack_routines.h"
+#include "ulpine/host/own_solvers.h"
 #include "ulpine/types/codes.h"
 
 namespace ulpine::host {
@@ -83,11 +85,14 @@ HostFunction bind_cholesky(const Instruction& op, const ParallelFor& share) {
   const int64_t n = call.operand_size(0, 0);
   const Slot a = call.result(call.operand(call.type(), {n, n}));
   const Slot status = call.scratch(S32, {});
+  const char triangle = is_lower ? 'U' : 'L';
   const auto finish = [=](Slots& slots) {
     finish_cholesky(slots[a], is_lower, slots[status].code(0) != 0);
   };
   return bind_lapack_call(call, routine_name({"potrf"}, call.type()),
-                          {.arguments = {is_lower ? 'U' : 'L', n, a, status}, .after = finish});
+                          {.arguments = {triangle, n, a, status},
+                           .after = finish,
+                           .instead = own_potrf(call, triangle, a, status)});
 }
 
 HostFunction bind_triangular_solve(const Instruction& op, const ParallelFor& share) {
