@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs those of the Debian packages in a list that are missing.
+# Installs what is missing of apt-packages.txt, down to the end of the section named $1.
 set -euo pipefail
 
 missing=()
 while read -r package; do
   status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) || true
   [ "$status" = installed ] || missing+=("$package")
-done < <(grep -v -e '^#' -e '^$' "$1")
+done < <(sed "/^# $1:/,/^$/ { /^$/ q }" "$(dirname "$0")/../apt-packages.txt" | grep '^[a-z]')
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 echo "Installing ${missing[*]}"

@@ -1,4 +1,5 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module NumPy)
+require_found(Python_Development.Module_FOUND)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
