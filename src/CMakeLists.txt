@@ -38,7 +38,7 @@ set_source_files_properties(ulpine/pjrt/client.cc PROPERTIES
 set_source_files_properties(ulpine/host/fft/vector_routines.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # LLVM is linked statically and hidden, because JAX and PyTorch bring copies of their own.
-llvm_map_components_to_libnames(llvm_libraries runtimedyld nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries runtimedyld nativecodegen NVPTXCodeGen)
 target_link_libraries(ulpine PRIVATE ulpine_codegen ${llvm_libraries})
 target_link_options(ulpine PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--as-needed

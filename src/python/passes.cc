@@ -5,9 +5,13 @@
 
 #include "arguments.h"
 #include "bindings.h"
+#include "ulpine/codegen/ptx.h"
+#include "ulpine/codegen/target.h"
 #include "ulpine/hlo/text.h"
 #include "ulpine/passes/legalize.h"
+#include "ulpine/passes/pipeline.h"
 #include "ulpine/passes/type_converter.h"
+#include "ulpine/schedule/schedule.h"
 #include "ulpine/stablehlo/import.h"
 
 namespace ulpine::python {
@@ -55,6 +59,22 @@ nb::tuple report_on_program(const Program& program, const std::string& name_or_p
   return nb::make_tuple(rows, format_findings(findings, target));
 }
 
+std::vector<std::string> kernels_as_ptx(const std::string& text) {
+  const std::unique_ptr<Module> module = parse_hlo(text);
+  optimize_for_cpu(*module, {});
+  std::vector<std::string> kernels;
+  for (const Computation* computation : module->computations()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (!op->is(Op::fusion)) continue;
+      const Schedule schedule = schedule_fusion(*op, codegen::nvptx_target().machine);
+      for (const Launch& launch : schedule.launches) {
+        kernels.push_back(codegen::compile_to_ptx(launch.kernel));
+      }
+    }
+  }
+  return kernels;
+}
+
 }  // namespace
 
 void bind_passes(nb::module_& module) {
@@ -62,6 +82,7 @@ void bind_passes(nb::module_& module) {
              "HLO text in which the ops on one type run in another, between converts.");
   module.def("legalize", legalize_program);
   module.def("report_legalization", report_on_program);
+  module.def("kernels_as_ptx", kernels_as_ptx, nb::call_guard<nb::gil_scoped_release>());
   module.def("builtin_target_names", builtin_target_names);
 }
 

@@ -114,6 +114,9 @@ std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const Compil
       throw SystemError("out of memory while compiling the program");
     }
   }
+  if (options.backend == "cuda") {
+    throw Unsupported("ulpine has no CUDA back end: choose 'cpu' or 'reference'");
+  }
   throw InvalidInput("unknown back end '{}': choose 'cpu' or 'reference'", options.backend);
 }
 

@@ -1,41 +1,23 @@
 #include "ulpine/codegen/jit.h"
 
 #include <dlfcn.h>
+#include <llvm/ADT/SmallString.h>
 #include <llvm/ExecutionEngine/RuntimeDyld.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
 #include <llvm/Support/Memory.h>
-#include <llvm/Support/TargetSelect.h>
-#include <llvm/Target/TargetMachine.h>
 
-#include <mutex>
 #include <optional>
 
 #include "ulpine/codegen/lower.h"
 #include "ulpine/codegen/skipped_passes.h"
+#include "ulpine/codegen/target_machine.h"
 #include "ulpine/support/error.h"
 
 namespace ulpine {
 namespace {
-
-std::unique_ptr<llvm::TargetMachine> create_target_machine(const codegen::Target& target) {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-  });
-  std::string error;
-  const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(target.triple, error);
-  if (back_end == nullptr) throw Unsupported("cannot compile for {}: {}", target, error);
-  llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(
-      back_end->createTargetMachine(target.triple, target.cpu, target.features, options,
-                                    llvm::Reloc::PIC_, llvm::CodeModel::Small));
-}
 
 // The code generator's own pipeline, less the passes that kernels do not repay.
 class LeanPassManager : public llvm::legacy::PassManager {

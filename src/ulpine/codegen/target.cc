@@ -91,4 +91,18 @@ Target aarch64_target() {
           .machine = {.vector_registers = 32, .converts_f16 = true, .has_fma = true}};
 }
 
+// A thread has no vector arithmetic, but it moves 16 bytes in one access. It has 255 registers of
+// 32 bits, of which vectors get half, and shares the caches with hundreds of others.
+Target nvptx_target() {
+  return {.triple = "nvptx64-nvidia-cuda",
+          .cpu = "sm_80",
+          .features = "+ptx78",
+          .machine = {.vector_bits = 128,
+                      .vector_registers = 32,
+                      .converts_f16 = true,
+                      .has_fma = true,
+                      .l1_bytes = 4 << 10,
+                      .l2_bytes = 32 << 10}};
+}
+
 }  // namespace ulpine::codegen

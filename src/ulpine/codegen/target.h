@@ -27,5 +27,7 @@ Target host_target(int vector_bits);
 const Target& host_target();
 
 Target aarch64_target();
+// One thread of an NVIDIA GPU, from the A100 on.
+Target nvptx_target();
 
 }  // namespace ulpine::codegen
