@@ -14,6 +14,7 @@ PRESET ?= dev
 # ON makes a clean build several times quicker. OFF rebuilds less after an edit.
 UNITY ?= ON
 VENV ?= .venv
+TORCH_VENV ?= .venv-torch
 SEED ?= 1
 NEW_PYTHON ?= python3.12
 NEW_JAX_VERSIONS ?= 0.11.2 0.12.2
@@ -21,7 +22,6 @@ NEW_JAX_VERSIONS ?= 0.11.2 0.12.2
 BUILD := build/$(PRESET)
 BIN := $(abspath $(VENV))/bin
 CPP_FILES = $(shell find bench src tests examples tools -name '*.cc' -o -name '*.h')
-TORCH_VENV := .venv-torch
 TORCH_TESTS := tests/python/test_dlpack_torch.py tests/python/test_import_order.py
 
 export PYTHONPATH := $(abspath $(BUILD))/python
@@ -61,7 +61,7 @@ test-torch: build $(TORCH_VENV)/ready
 # It has the same Python as .venv, and finds the other packages there.
 $(TORCH_VENV)/ready: $(VENV)/requirements-dev.txt
 	version=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())') && \
-	micromamba create --quiet --yes --prefix ./$(TORCH_VENV) --channel conda-forge \
+	micromamba create --quiet --yes --prefix $(abspath $(TORCH_VENV)) --channel conda-forge \
 	  python=$$version pytorch-cpu nomkl numba && \
 	echo $(abspath $(VENV))/lib/python$$version/site-packages \
 	  > $(TORCH_VENV)/lib/python$$version/site-packages/venv.pth

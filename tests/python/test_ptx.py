@@ -29,7 +29,13 @@ class DrawShapes(Draw):
 
 @functools.cache
 def assemble(ptx):
-    command = ["ptxas", "--gpu-name=sm_90", "--opt-level=0", "--output-file=/dev/null", "/dev/stdin"]
+    command = [
+        "ptxas",
+        "--gpu-name=sm_90",
+        "--opt-level=0",
+        "--output-file=/dev/null",
+        "/dev/stdin",
+    ]
     return subprocess.run(command, input=ptx, capture_output=True, text=True)
 
 
@@ -50,16 +56,18 @@ def test_the_benchmark_assembles(name):
         assert (assembled.returncode, assembled.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("type", ["s8", "bf16", "f32", "f64"])
+@pytest.mark.parametrize("type", ["s8", "bf16", "s32", "f64"])
 def test_whole_vectors_move_16_bytes_at_a_time(type):
-    ptx = unary("negate", f"{type}[1024,1024]")
+    ptx = unary("convert", f"{type}[1024,1024]", "f16[1024,1024]")
     accesses = set(re.findall(r"\b(?:ld|st)\.(?!param)\S+", ptx))
     assert {access[:2] for access in accesses} == {"ld", "st"}
     assert all(re.fullmatch(r"..\.global\.(v4\..32|v2\..64)", access) for access in accesses)
 
 
 def test_unaligned_vectors_do_not():
-    [ptx] = kernels_as_ptx("x = f32[4097] parameter(0)\nROOT y = f32[4096] slice(x), slice={[1:4097]}")
+    [ptx] = kernels_as_ptx(
+        "x = f32[4097] parameter(0)\nROOT y = f32[4096] slice(x), slice={[1:4097]}"
+    )
     assert set(re.findall(r"\bld\.global\S+", ptx)) <= {"ld.global.f32", "ld.global.u32"}
     assert "st.global.v4" in ptx
 
