@@ -148,6 +148,14 @@ TEST(Map, Gathers) {
       kSpecial);
 }
 
+TEST(Map, LooksUpCostlyChains) {
+  check_each(
+      R"(x = $T[$1] parameter(0)  y = $T[$1] parameter(1)  one = $T[] constant(1)  ones = $T[$1] broadcast(one), dimensions={}
+                e = $T[$1] exponential(x)  sum = $T[$1] add(e, ones)  ratio = $T[$1] divide(x, sum)  t = $T[$1] tanh(ratio)
+                both = $T[$1] multiply(t, y)  ROOT r = ($T[$1], $T[$1]) tuple(ratio, both))",
+      {{"bf16", "524291"}, {"f8e4m3fn", "257,257"}}, kSpecial);
+}
+
 TEST(Scatter, SkipsWindowsThatDoNotFit) {
   check_each(
       "x = $T[3,$1] parameter(0)  i = s32[50,1] parameter(1)  u = $T[50,$1] parameter(2)\n"

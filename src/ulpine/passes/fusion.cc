@@ -6,6 +6,7 @@
 #include "ulpine/passes/fusion/outline.h"
 #include "ulpine/passes/fusion/row_groups.h"
 #include "ulpine/passes/fusion/stages.h"
+#include "ulpine/passes/fusion/tables.h"
 
 namespace ulpine {
 
@@ -30,6 +31,7 @@ bool fuse(Module& module, DotUnits units) {
     pending.pop_back();
     if (!seen.insert(&computation).second) continue;
 
+    tabulate_chains(computation);
     rewrite_to_kernel_forms(computation, units);
     const std::vector<Cluster> stages = find_stages(computation);
     changed |= !stages.empty();

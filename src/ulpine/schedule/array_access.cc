@@ -16,6 +16,9 @@ using kernel::Value;
 
 constexpr int64_t kCacheLine = 64;
 
+// In instructions for each lane, as measured on Zen 5.
+constexpr double kGatherCost = 4;
+
 int power_of_two_from(int64_t n) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(n)));
 }
@@ -73,9 +76,10 @@ class Load {
       const auto [least, most] = std::ranges::minmax(*offsets);
       if (most - least < 4 * lanes_.width) return from_span(*offsets, least, most - least + 1);
     }
+    if (const Value entries = from_small_array(); entries.defined()) return entries;
     if (const Value column = from_transposed_tile(stride); column.defined()) return column;
     if (stride != 0 && !guarded_) e_.tally.strided.push_back(index_);
-    e_.charge_irregular(1.5 * lanes_.count);
+    e_.charge_irregular(kGatherCost * lanes_.count);
     return one_by_one();
   }
 
@@ -175,6 +179,18 @@ class Load {
     const Value fits = cast(start, Scalar::u64) < std::max<int64_t>(total - count + 1, 0);
     b.branch(fits, [&] { units.set(plain()); }, clamped, kernel::Likelihood::likely);
     return arrange(units.get());
+  }
+
+  // A codebook, say, stays in a few registers.
+  Value from_small_array() {
+    const Scalar lane = bits_ == 16 ? Scalar::u32 : unit_;
+    if (bits_ < 8 || array_.size * bits_of(lane) > 4 * e_.machine().vector_bits || array_.size < 2)
+      return {};
+    const kernel::Type whole = {unit_, power_of_two_from(array_.size)};
+    const Value table =
+        e_.builder.load(whole, array_.pointer, array_.memory, static_cast<int>(array_.size));
+    e_.charge_irregular(3);
+    return lookup(cast(table, lane), cast(e_.value(index_), lane));
   }
 
   Value from_transposed_tile(int64_t stride) {

@@ -157,6 +157,9 @@ Index Elements::clamped_start(const Instruction& starts, const Position& positio
                               int64_t extent) {
   const Value start = index_at(starts, position);
   const int64_t last = extent - size;
+  const ElementType type = starts.type();
+  if (!type.is_signed && type.bits < 32 && std::cmp_less_equal(low_bits(type.bits), last))
+    return e_.atoms.variable(start, {0, last});
   const int64_t limit = start.scalar() == Scalar::i32 ? std::min<int64_t>(last, INT32_MAX) : last;
   return e_.atoms.variable(min(max(start, 0), limit), {0, last});
 }

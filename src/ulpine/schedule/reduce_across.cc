@@ -91,9 +91,13 @@ void emit_streaming(const Reduction& r, const VectorLoops& loops, const Work& wo
                             return stored.load(at[0] + row * pitch, lanes);
                           });
                           const Value start = e.value(band * kStreams);
-                          e.loop(
-                              start, min(start + kStreams, r.depth), r.depth,
-                              [&](const Index& k) { totals.add(unflatten(k, r.nest.combined)); });
+                          e.loop(start, min(start + kStreams, r.depth), r.depth,
+                                 [&](const Index& k) {
+                                   if (r.depth * extent > e.machine().l2_bytes)
+                                     e.lookahead = {k, kStreams};
+                                   totals.add(unflatten(k, r.nest.combined));
+                                   e.lookahead.reset();
+                                 });
                           for (int64_t row = 0; row < r.rows; ++row)
                             stored.store(at[0] + row * pitch, lanes, totals.get(row));
                         });

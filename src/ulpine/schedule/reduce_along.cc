@@ -15,6 +15,13 @@ bool is_interleaved(const Reduction& r) {
   return r.stage.hero->is(Op::dot) && sizes.size() == 3 && sizes[1] <= 8 && sizes[2] == 16;
 }
 
+// Whether the weights of one column lie together for all batches, as blocks of a row do.
+bool batches_lie_together(const Reduction& r) {
+  const std::vector<LoopNest::Subscript>& subscripts = r.nest.reads.back().subscripts;
+  return !subscripts.empty() && !subscripts[0].empty() &&
+         contains(r.nest.columns, subscripts[0][0].loop);
+}
+
 // From vectors of partial totals, one vector whose lane i is the total of vector i.
 Values fold_vectors(const Combiner& combiner, std::vector<Values> vectors) {
   vectors.resize(std::bit_ceil(vectors.size()), vectors.back());
@@ -71,7 +78,9 @@ class Along {
   void emit(const Work& work, const Splitter& split) {
     const Dims tiles = {r_.batches, ceil_div(r_.columns, block_), ceil_div(r_.rows, tile_rows_)};
     const Parts parts = split(std::min(32 / product(tiles), r_.depth / 16384));
-    work.loop(joined(Dims{parts.count}, tiles), [&](const Position& unit) {
+    const Dims order = batches_lie_together(r_) ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3};
+    work.loop(pick(joined(Dims{parts.count}, tiles), order), [&](const Position& turn) {
+      const Position unit = pick(turn, order);
       const Index column = e_.tile_start(unit[2], block_, r_.columns);
       const Index row = e_.tile_start(unit[3], tile_rows_, r_.rows);
       const TotalArray totals(e_, r_.combiner, tile_rows_ * block_ * lanes_.width);

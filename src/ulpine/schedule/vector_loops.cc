@@ -53,7 +53,7 @@ VectorLoops try_loops(Emitter& e, VectorLoops loops, LoopChoices choices, const 
   if (choices.repeatable && lanes.width <= choices.lanes && product(loops.sizes) >= 1024) {
     loops.transposed = dimension_to_transpose(tally, outer, loops.sizes);
   }
-  if (loops.transposed) cost -= lanes.count;
+  if (loops.transposed) cost -= 0.8 * tally.irregular;
   loops.cost = (cost * static_cast<double>(ceil_div(extent, lanes.width)) + kRowCost) /
                static_cast<double>(extent);
   loops.regular = tally.irregular == 0;
