@@ -160,6 +160,46 @@ def test_narrow_functions_are_correctly_rounded(name, dtype):
         np.testing.assert_array_equal(got.astype(np.float32), want.astype(np.float32))
 
 
+@pytest.mark.parametrize(("name", "limit"), [("erfc", 11), ("erf_inv", 1)])
+def test_f32_error_functions_are_within_two_ulp(name, limit):
+    function, exact = FUNCTIONS[name]
+    top = np.float32(limit).view(np.int32)
+    codes = np.r_[0:top:50021, top - (6 << 23) : top : 499, top - 4096 : top + 2]
+    x = np.r_[codes.astype(np.int32).view(np.float32), np.float32([np.inf, np.nan])]
+    x = np.r_[x, -x]
+    got, want = np.asarray(function(x)), exact(x.astype(np.float64))
+    is_special = ~np.isfinite(want) | (want == 0)
+    np.testing.assert_array_equal(got[is_special], want[is_special])
+    got, want = got[~is_special], want[~is_special]
+    assert (abs(got - want) / np.spacing(abs(want).astype(np.float32))).max() < 2
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float8_e4m3fn])
+def test_narrow_factorizations_round_once(dtype):
+    @jax.jit
+    def factor(a):
+        names = ["cholesky", "eig", "eigh", "hessenberg", "lu", "schur", "svd", "tridiagonal"]
+        return jax.tree.leaves([getattr(lax.linalg, name)(a) for name in names])
+
+    a = np.float32([[4, 1, 2], [1, 5, 3], [2, 3, 7]])
+    for narrow, wide in zip(factor(a.astype(dtype)), factor(a), strict=True):
+        want = np.asarray(wide).astype(dtype if wide.dtype == np.float32 else wide.dtype)
+        np.testing.assert_array_equal(narrow, want, strict=True)
+
+
+@pytest.mark.parametrize("name", ["cosh", "sinh", "asin", "acos", "asinh", "acosh", "atanh"])
+def test_complex_edge_cases_follow_c(name):
+    parts = [-np.inf, -0.0, 0.0, 1e-10, 2.0, 89.0, np.inf, np.nan]
+    z = np.complex64([complex(re, im) for re in parts for im in parts])
+    with np.errstate(all="ignore"):
+        want = getattr(np, name)(z).view(np.float32)
+    got = np.asarray(getattr(lax, name)(z)).view(np.float32)
+    # Where one part is NaN, C leaves open the sign of an infinity in the other.
+    is_open = np.isnan(want).reshape(-1, 2).any(axis=1).repeat(2)
+    got, want = (np.where(is_open, abs(values), values) for values in (got, want))
+    np.testing.assert_allclose(got, want, rtol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_fma_rounds_once(dtype):
     x = np.array([1 + np.finfo(dtype).eps], dtype)

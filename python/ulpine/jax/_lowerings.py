@@ -4,7 +4,6 @@ The defaults suit the rest: cumulative ops become reduce-window, threefry is unr
 functions such as asin and erf arrive whole.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from ulpine._core import ElementType
-from ulpine.jax import _private
+from ulpine.jax import _private, _special
 
 # ulpine provides LAPACK under the names that JAX uses on a CPU.
 _LAPACK_PRIMITIVES = [
@@ -34,33 +33,26 @@ _LAPACK_PRIMITIVES = [
     "tridiagonal_solve",
 ]
 
-# Functions that JAX expands into many rounded steps, and the widest type that is evaluated in f64
-# and rounded once instead. erfc and erf_inv stay fast in f32, since gelu and normal() use them.
-_EXPANDED_FUNCTIONS = {
-    "bessel_i0e": 32,
-    "bessel_i1e": 32,
-    "digamma": 32,
-    "erf_inv": 16,
-    "erfc": 16,
-    "lgamma": 32,
-}
+# JAX expands these into many rounded steps, so they are evaluated in f64 and rounded once.
+_EXPANDED_FUNCTIONS = ["bessel_i0e", "bessel_i1e", "digamma", "erf_inv", "erfc", "lgamma"]
 
 _F32, _F64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def register(platform: str) -> None:
-    rules = {name: _private.cpu_rule(name) for name in _LAPACK_PRIMITIVES}
-    for name, bits in _EXPANDED_FUNCTIONS.items():
-        rules[name] = _widened(name, functools.partial(_f64_up_to, bits))
+    rules = {name: _widened(_private.cpu_rule(name), _at_least_f32) for name in _LAPACK_PRIMITIVES}
+    for name in _EXPANDED_FUNCTIONS:
+        rules[name] = _widened(_private.default_rule(name), _always_f64)
+    rules["erfc"] = _in_f32(_special.erfc, rules["erfc"])
+    rules["erf_inv"] = _in_f32(_special.erf_inv, rules["erf_inv"])
     rules["lgamma"] = _exact_at_one_and_two(rules["lgamma"])
-    rules["integer_pow"] = _widened("integer_pow", _type_for_power)
+    rules["integer_pow"] = _widened(_private.default_rule("integer_pow"), _type_for_power)
     rules["exp2"] = _for_real_types("exp2", _exp2_rule)
     rules["logistic"] = _for_real_types("logistic", lambda _, x, **__: [_private.emit_logistic(x)])
     rules["scaled_matmul"] = _private.traced_rule(_scaled_matmul, multiple_results=True)
     # Later versions of JAX have ops that the StableHLO which ulpine reads does not.
     if _private.has_primitive("log2"):
-        wide = functools.partial(_f64_up_to, 32)
-        rules["log2"] = _widened("log2", wide, _private.traced_rule(_log2))
+        rules["log2"] = _for_real_types("log2", _widened(_private.traced_rule(_log2), _always_f64))
     if _private.has_primitive("fma"):
         rules["fma"] = _private.traced_rule(_fma)
         rules["fmuladd"] = _private.traced_rule(_multiply_add)
@@ -81,23 +73,40 @@ def _for_real_types(primitive: str, rule: _private.Rule) -> _private.Rule:
     return choose
 
 
-def _widened(
-    primitive: str, choose_type: Callable[..., np.dtype[Any]], inner: _private.Rule | None = None
-) -> _private.Rule:
-    """A rule for a function of one float, JAX's by default, run wide and rounded once."""
-    default = inner or _private.default_rule(primitive)
+def _widened(inner: _private.Rule, choose_type: Callable[..., np.dtype[Any]]) -> _private.Rule:
+    """Runs a rule on real floats in the type that is chosen, and rounds each result once."""
 
-    def rule(ctx: Any, x: Any, **params: Any) -> Sequence[Any]:
-        (aval,) = ctx.avals_in
-        wide = aval.update(dtype=choose_type(aval.dtype, **params))
-        if wide.dtype == aval.dtype:
-            return default(ctx, x, **params)
+    def rule(ctx: Any, *operands: Any, **params: Any) -> Sequence[Any]:
+        narrow = ctx.avals_in[0].dtype
+        wide = choose_type(narrow, **params) if _is_real_float(narrow) else narrow
+        if wide == narrow:
+            return inner(ctx, *operands, **params)
+
+        def widen(avals: Sequence[Any]) -> list[Any]:
+            return [aval.update(dtype=wide) if aval.dtype == narrow else aval for aval in avals]
+
+        def convert(values: Sequence[Any], avals: Sequence[Any], dtype: np.dtype[Any]) -> list[Any]:
+            return [
+                _private.emit_convert(value, dtype) if aval.dtype == narrow else value
+                for value, aval in zip(values, avals, strict=True)
+            ]
+
         with jax.enable_x64(True):
-            wide_ctx = ctx.replace(avals_in=[wide], avals_out=[wide])
-            (result,) = default(wide_ctx, _private.emit_convert(x, wide.dtype), **params)
-        return [_private.emit_convert(result, aval.dtype)]
+            wide_ctx = ctx.replace(avals_in=widen(ctx.avals_in), avals_out=widen(ctx.avals_out))
+            results = inner(wide_ctx, *convert(operands, ctx.avals_in, wide), **params)
+        return convert(results, ctx.avals_out, narrow)
 
-    return _for_real_types(primitive, rule)
+    return rule
+
+
+def _in_f32(function: Callable[[jax.Array], jax.Array], otherwise: _private.Rule) -> _private.Rule:
+    def rule(ctx: Any, x: Any) -> Sequence[Any]:
+        if ctx.avals_in[0].dtype != _F32:
+            return otherwise(ctx, x)
+        with jax.enable_x64(True):
+            return _private.traced_rule(function)(ctx, x)
+
+    return rule
 
 
 def _exact_at_one_and_two(lgamma: _private.Rule) -> _private.Rule:
@@ -111,8 +120,12 @@ def _exact_at_one_and_two(lgamma: _private.Rule) -> _private.Rule:
     return rule
 
 
-def _f64_up_to(bits: int, dtype: np.dtype[Any], **_: Any) -> np.dtype[Any]:
-    return _F64 if ElementType(dtype).bits <= bits else dtype
+def _always_f64(_: np.dtype[Any], **__: Any) -> np.dtype[Any]:
+    return _F64
+
+
+def _at_least_f32(dtype: np.dtype[Any], **_: Any) -> np.dtype[Any]:
+    return _F64 if dtype == _F64 else _F32
 
 
 def _type_for_power(dtype: np.dtype[Any], *, y: int) -> np.dtype[Any]:

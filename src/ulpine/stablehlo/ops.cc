@@ -417,9 +417,9 @@ Instruction* translate_known_composite(const Translation& it) {
   if (name == "chlo.top_k") return it.as(Op::topk, TopKAttrs{attributes.at("k").integer()});
   if (name == "xla.scaled_dot") return import_scaled_dot(it, attributes.at("dimension_numbers"));
   if (!name.starts_with("chlo.") && !name.starts_with("ulpine.")) return nullptr;
-  // A decomposition of a real function would round many times. Those of complex ones are good.
+  // A decomposition would round many times, and complex sinh and cosh would cancel and overflow.
   const std::optional<Op> opcode = opcode_named_like(name.substr(name.find('.') + 1));
-  if (!opcode || !is_elementwise(*opcode) || it.shape.type().is_complex()) return nullptr;
+  if (!opcode || !is_elementwise(*opcode)) return nullptr;
   return it.as(*opcode);
 }
 
