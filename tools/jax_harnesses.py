@@ -19,6 +19,7 @@ import numpy as np
 
 jax.config.update("jax_platforms", "cpu,ulpine")
 jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_disable_most_optimizations", True)  # XLA's compiling is most of the time.
 
 from jax._src.internal_test_util import test_harnesses  # noqa: E402  (It reads the settings.)
 

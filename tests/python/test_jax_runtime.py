@@ -230,6 +230,21 @@ def test_ahead_of_time_api(on_ulpine):
     assert loaded(a, b).tolist() == [[3] * 4] * 2
 
 
+def test_only_xla_options_are_ignored():
+    lowered = jax.jit(lambda x: x + 1).lower(1.0)
+    assert lowered.compile({"xla_cpu_enable_fast_math": True})(1.0) == 2
+    with pytest.raises(jax.errors.JaxRuntimeError, match="No such compile option: 'fast'"):
+        lowered.compile({"fast": True})
+
+
+def test_a_sink_for_dead_code():
+    def program(x):
+        jax.lax.dce_sink(x + 1, prevent_mlir_dce=True)
+        return x * 3
+
+    assert jax.jit(program)(1.0) == 3
+
+
 def test_an_unknown_custom_call_is_named_with_its_line():
     call = jax.ffi.ffi_call("no_such_target", jax.ShapeDtypeStruct((), np.float32))
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"runtime\.py:\d+.*no_such_target"):

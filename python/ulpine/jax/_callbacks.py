@@ -1,6 +1,6 @@
 """Python functions that compiled programs call: debug.print, pure_callback, io_callback, checks."""
 
-import itertools
+import uuid
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,6 @@ from ulpine.jax import _private
 _TARGET = "ulpine.python_callback"
 
 _callbacks: weakref.WeakValueDictionary[str, _private.HostCallback] = weakref.WeakValueDictionary()
-_numbers = itertools.count()
 
 
 def register(platform: str) -> None:
@@ -23,14 +22,14 @@ def register(platform: str) -> None:
 
 
 def _name_callback(callback: _private.HostCallback) -> str:
-    name = f"callback{next(_numbers)}"
+    name = uuid.uuid4().hex  # A saved program must not find another process's callback.
     _callbacks[name] = callback
     return name
 
 
 def _call(config: str, operands: list[Any]) -> Sequence[Any]:
-    name = config.split('"')[1]  # {name = "callback7"}
+    name = config.split('"')[1]  # {name = "5e2c..."}
     callback = _callbacks.get(name)
     if callback is None:
-        raise InvalidInput(f"{name} belongs to another process, or to a program that is gone")
+        raise InvalidInput("a callback belongs to another process, or to a program that is gone")
     return callback(*operands)

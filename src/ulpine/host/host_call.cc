@@ -46,6 +46,7 @@ HostFunction bind_host_call(const Instruction& op, const ParallelFor& share) {
   if (op.is(Op::triangular_solve)) return host::bind_triangular_solve(op, share);
   const std::string& target = op.attrs<CustomCallAttrs>().target;
   if (target == kUnwrittenTarget) return [](auto, auto) {};
+  if (target == "dce_sink") return [](auto, auto) {};  // It only keeps its operand computed.
   if (const HostBinder bind = CustomCallRegistry::instance().find(target)) return bind(op);
   if (HostFunction function = host::bind_lapack_target(op, share)) return function;
   if (target == "tridiagonal_solve_perturbed_ffi")

@@ -18,7 +18,17 @@ ProgramHandle* load_program(const Client& client, std::string_view code, std::st
       std::make_shared<Program>(client, std::string(code), std::string(options))};
 }
 
+// XLA's options only tune XLA, so they are ignored. Any other name is a mistake.
+void check_compiler_options(std::string_view compile_options) {
+  constexpr int kOverridesField = 7, kNameField = 1;
+  for (const std::string_view entry : read_messages(compile_options, kOverridesField)) {
+    const std::string_view name = read_message(entry, kNameField);
+    if (!name.starts_with("xla_")) throw InvalidInput("No such compile option: '{}'", name);
+  }
+}
+
 void compile_program(CompileArgs& args) {
+  check_compiler_options(view_of(args.options));
   if (view_of(args.code->format) != kCodeFormat) {
     throw Unsupported("a program must be StableHLO, not '{}'", view_of(args.code->format));
   }
