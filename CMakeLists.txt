@@ -19,6 +19,10 @@ add_subdirectory(src)
 add_subdirectory(src/cli)
 include(cmake/install.cmake)
 
+if(MPI_FOUND)
+  add_subdirectory(src/mpi)
+endif()
+
 # The Python package is built for this interpreter, and not at all without one.
 if(Python_EXECUTABLE)
   add_subdirectory(src/python)

@@ -34,3 +34,7 @@ find_package(LLVM 19.1 QUIET CONFIG HINTS /usr/lib/llvm-19)  # It looks for ZLIB
 find_path(xxhash_FOUND xxhash.h)
 require_found(CLI11_FOUND fmt_FOUND hwy_FOUND nlohmann_json_FOUND TBB_FOUND
               LLVM_FOUND ZLIB_FOUND zstd_FOUND xxhash_FOUND)
+
+# Only for jobs of several processes.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)

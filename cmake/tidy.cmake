@@ -12,10 +12,10 @@ add_library(tidy_units OBJECT EXCLUDE_FROM_ALL)
 target_include_directories(tidy_units PRIVATE src tests)
 foreach(target ulpine ulpine_python)
   set(paths $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
-  target_include_directories(tidy_units SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
+  target_include_directories(tidy_units SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MPI_CXX_INCLUDE_DIRS}
                              $<FILTER:${paths},EXCLUDE,/src$>)
 endforeach()
-target_compile_definitions(tidy_units PRIVATE ULPINE_VERSION="" ULPINE_CODEGEN_HASH="")
+target_compile_definitions(tidy_units PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS} ULPINE_VERSION="" ULPINE_CODEGEN_HASH="")
 
 add_custom_target(tidy)
 foreach(folder ${tidy_folders})

@@ -7,6 +7,7 @@ from ulpine._core import (
     Executable,
     Literal,
     Quantized,
+    ShardedExecutable,
     __version__,
     asliteral,
     block_format,
@@ -31,6 +32,7 @@ from ulpine.errors import (
     Unsupported,
 )
 from ulpine.files import Safetensors, load_npy, load_safetensors, save_npy, save_safetensors
+from ulpine.mesh import Mesh
 
 __all__ = [
     "BlockFormat",
@@ -41,9 +43,11 @@ __all__ = [
     "InternalError",
     "InvalidInput",
     "Literal",
+    "Mesh",
     "Quantized",
     "ResourceError",
     "Safetensors",
+    "ShardedExecutable",
     "Unsupported",
     "__version__",
     "asliteral",

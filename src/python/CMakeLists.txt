@@ -20,6 +20,10 @@ foreach(file ${package_files} ${PROJECT_BINARY_DIR}/src/libulpine.so ${PROJECT_B
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+if(MPI_FOUND)
+  add_dependencies(ulpine_python ulpine_mpi)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/src/libulpine_mpi.so ${package}/libulpine_mpi.so SYMBOLIC)
+endif()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jax_plugins ${package}/../jax_plugins SYMBOLIC)
 
 if(SKBUILD)

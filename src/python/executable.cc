@@ -1,7 +1,9 @@
 #include "ulpine/api/executable.h"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 #include <unistd.h>
 
 #include <utility>
@@ -10,6 +12,7 @@
 #include "arguments.h"
 #include "bindings.h"
 #include "ulpine/api/convert.h"
+#include "ulpine/api/sharded_executable.h"
 #include "ulpine/hlo/text.h"
 #include "ulpine/support/error.h"
 
@@ -80,6 +83,34 @@ nb::object call_executable(const Executable& self, const nb::args& values) {
   }());
 }
 
+nb::list call_with_shards(const ShardedExecutable& self, const nb::sequence& arguments_by_device) {
+  std::vector<DeviceCall> calls;
+  for (const nb::handle values : arguments_by_device) {
+    calls.push_back(
+        {std::ssize(calls), as_arguments(nb::tuple(values), self.parameter_shard_shapes())});
+  }
+  const std::vector<Literal> shards = [&] {
+    const nb::gil_scoped_release unlocked;
+    return self.run_shards(calls, raise_pending_signals);
+  }();
+  nb::list results;
+  for (const Literal& shard : shards) results.append(as_result(shard));
+  return results;
+}
+
+nb::list sharding_texts(const std::vector<Sharding>& shardings) {
+  nb::list texts;
+  for (const Sharding& sharding : shardings) texts.append(to_string(sharding));
+  return texts;
+}
+
+std::string mesh_sharding_text(const std::vector<std::pair<std::string, int64_t>>& sizes,
+                               const Dims& devices, const PartitionSpec& spec) {
+  std::vector<Mesh::Axis> axes;
+  for (const auto& [name, size] : sizes) axes.push_back({name, size});
+  return to_string(Mesh(std::move(axes), devices).sharding(spec));
+}
+
 std::string executable_repr(const Executable& self) {
   return fmt::format("<Executable {} -> {}>", Shape::tuple(self.parameter_shapes()),
                      self.result_shape());
@@ -98,6 +129,18 @@ void bind_executable(nb::module_& module) {
       .def("__repr__", executable_repr)
       .def_prop_ro("temporary_bytes", &Executable::temporary_bytes,
                    "The memory that one call needs beyond its arguments and results.");
+  nb::class_<ShardedExecutable, Executable>(
+      module, "ShardedExecutable", "A program for several devices. A call takes whole arrays.")
+      .def("run_shards", call_with_shards, "arguments"_a,
+           "Take a sequence of arguments for each device, and give each device's result.")
+      .def_prop_ro("device_count", &ShardedExecutable::device_count)
+      .def_prop_ro(
+          "parameter_shardings",
+          [](const ShardedExecutable& self) { return sharding_texts(self.parameter_shardings()); })
+      .def_prop_ro("result_shardings", [](const ShardedExecutable& self) {
+        return sharding_texts(self.result_shardings());
+      });
+  module.def("_mesh_sharding", mesh_sharding_text);
   module.def("compile", compile_text, "text"_a, "backend"_a = CompileOptions().backend,
              nb::kw_only(), "file_name"_a = "<hlo>", nb::call_guard<nb::gil_scoped_release>(),
              "Compile HLO text to a function of arrays.");

@@ -11,6 +11,7 @@
 #include "ulpine/host/host_call.h"
 #include "ulpine/pjrt/interrupt.h"
 #include "ulpine/stablehlo/bytecode.h"
+#include "ulpine/runtime/processes.h"
 #include "ulpine/stablehlo/import.h"
 
 namespace ulpine::python {
@@ -59,6 +60,7 @@ void stop_on_signal() {
 void bind_jax(nb::module_& module) {
   pjrt::set_interrupt_check(stop_on_signal);
   module.attr("_STABLEHLO_VERSION") = fmt::to_string(fmt::join(stablehlo::kVersion, "."));
+  module.def("_leave_job", leave_job, nb::call_guard<nb::gil_scoped_release>());
   module.def("_stablehlo_to_hlo", [](const nb::bytes& artifact) {
     return to_string(*stablehlo::import_bytecode({artifact.c_str(), artifact.size()}).module);
   });

@@ -1,5 +1,6 @@
 """Registers the PJRT plugin with JAX, and all that JAX needs in Python to use it."""
 
+import atexit
 import warnings
 from pathlib import Path
 
@@ -34,11 +35,15 @@ def _register() -> None:
     from ulpine.jax import _callbacks, _dlpack, _lowerings, _pallas, _private
 
     library = Path(_core.__file__).with_name("libulpine.so")
-    _private.register_plugin(PLATFORM, library, _PRIORITY)
+    selected = _selected_platforms()
+    _private.register_plugin(
+        PLATFORM, library, _PRIORITY, {"is_selected": int(PLATFORM in selected)}
+    )
+    # Runs before JAX's own handler, which waits for processes that may be waiting for this one.
+    atexit.register(_core._leave_job)
     _lowerings.register(PLATFORM)
     _callbacks.register(PLATFORM)
     _pallas.register(PLATFORM)
-    selected = _selected_platforms()
     _dlpack.register(PLATFORM, is_default=selected[:1] == [PLATFORM])
     if selected and "cpu" not in selected:
         # JAX puts the arguments of every callback on a CPU device.

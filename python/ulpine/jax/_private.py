@@ -28,8 +28,10 @@ HostCallback = Callable[..., Sequence[Any]]
 _PRIMITIVE_MODULES = (lax, special, linalg, debugging, checkify, pallas_call)
 
 
-def register_plugin(platform: str, library: Path, priority: int) -> None:
-    xla_bridge.register_plugin(platform, priority=priority, library_path=str(library))
+def register_plugin(platform: str, library: Path, priority: int, options: dict[str, int]) -> None:
+    xla_bridge.register_plugin(
+        platform, priority=priority, library_path=str(library), options=options
+    )
     # JAX would call the platform experimental, and give up altogether if it failed to start.
     registration = xla_bridge._backend_factories[platform]
     registration.experimental = False

@@ -4,7 +4,9 @@
 #include <new>
 #include <utility>
 
+#include "ulpine/api/sharded_executable.h"
 #include "ulpine/eval/evaluator.h"
+#include "ulpine/hlo/sharding_annotation.h"
 #include "ulpine/passes/intrinsics.h"
 #include "ulpine/runtime/cpu_program.h"
 #include "ulpine/support/error.h"
@@ -101,6 +103,14 @@ Literal Executable::run(std::span<const Literal> arguments, const RunOptions& op
 }
 
 std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const CompileOptions& options) {
+  if (read_device_counts(*module).total() > 1) {
+    return std::make_unique<ShardedExecutable>(std::move(module), options);
+  }
+  return compile_for_one_device(std::move(module), options);
+}
+
+std::unique_ptr<Executable> compile_for_one_device(std::unique_ptr<Module> module,
+                                                   const CompileOptions& options) {
   const DefaultFloatMode mode;
   if (options.backend == "reference") {
     expand_intrinsics(*module);

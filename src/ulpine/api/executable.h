@@ -50,7 +50,12 @@ class Executable {
   Shape result_shape_;
 };
 
+// A module whose header asks for several devices gives a ShardedExecutable.
 std::unique_ptr<Executable> compile(std::unique_ptr<Module> module,
                                     const CompileOptions& options = {});
+
+// What one device runs. Any collectives among several must have been expanded by partition().
+std::unique_ptr<Executable> compile_for_one_device(std::unique_ptr<Module> module,
+                                                   const CompileOptions& options);
 
 }  // namespace ulpine

@@ -7,6 +7,7 @@
 #include "ulpine/eval/scalar.h"
 #include "ulpine/eval/scalar_function.h"
 #include "ulpine/hlo/placement_hint.h"
+#include "ulpine/host/collectives.h"
 #include "ulpine/host/host_call.h"
 #include "ulpine/support/interrupt.h"
 
@@ -55,8 +56,8 @@ Literal while_loop(const Instruction& op, const Literal& initial) {
   return state[0];
 }
 
-// The evaluator is device 0, and has no peers.
-Literal collective(const Instruction& op, Literals operands) {
+// Outside a run on several devices, the evaluator is device 0 and has no peers.
+Literal lone_collective(const Instruction& op, Literals operands) {
   const Literal result = pack_results(op.shape, {operands.begin(), operands.end()});
   const std::vector<Dims>& groups = op.attrs<CollectiveAttrs>().groups;
   const bool has_peers = std::ranges::any_of(
@@ -91,7 +92,7 @@ Literal run_instruction(const Instruction& op, Literals x) {
     case Op::parameter: throw InternalError("a parameter has no value outside its computation");
     case Op::constant: return op.literal();
     case Op::iota: return iota(op.shape, op.index());
-    case Op::partition_id:
+    case Op::partition_id: return DeviceScope::current() ? host_call(op, x) : new_array(op.shape);
     case Op::replica_id: return new_array(op.shape);
 
     case Op::bitcast: return bitcast(op, x[0]);
@@ -136,7 +137,8 @@ Literal run_instruction(const Instruction& op, Literals x) {
     case Op::all_to_all:
     case Op::collective_broadcast:
     case Op::collective_permute:
-    case Op::reduce_scatter: return collective(op, x);
+    case Op::reduce_scatter:
+      return DeviceScope::current() ? host_call(op, x) : lone_collective(op, x);
 
     case Op::cholesky:
     case Op::custom_call:

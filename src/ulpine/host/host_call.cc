@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "ulpine/host/collectives.h"
 #include "ulpine/host/fft.h"
 #include "ulpine/host/fma.h"
 #include "ulpine/host/linalg.h"
@@ -37,13 +38,14 @@ class CustomCallRegistry {
 
 bool is_host_call(const Instruction& op) {
   return op.is(Op::fft) || op.is(Op::cholesky) || op.is(Op::triangular_solve) ||
-         op.is(Op::custom_call);
+         op.is(Op::custom_call) || op.is(Op::partition_id) || kind_of(op.op) == OpKind::collective;
 }
 
 HostFunction bind_host_call(const Instruction& op, const ParallelFor& share) {
   if (op.is(Op::fft)) return host::bind_fft(op, share);
   if (op.is(Op::cholesky)) return host::bind_cholesky(op, share);
   if (op.is(Op::triangular_solve)) return host::bind_triangular_solve(op, share);
+  if (!op.is(Op::custom_call)) return bind_collective(op);
   const std::string& target = op.attrs<CustomCallAttrs>().target;
   if (target == kUnwrittenTarget) return [](auto, auto) {};
   if (target == "dce_sink") return [](auto, auto) {};  // It only keeps its operand computed.

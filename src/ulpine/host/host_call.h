@@ -1,5 +1,5 @@
 // Ops that a library or the user's own code runs on host memory, for the evaluator and for compiled
-// programs alike: fft, cholesky, triangular-solve and custom-call.
+// programs alike: fft, cholesky, triangular-solve, custom-call and the collectives.
 #pragma once
 
 #include <functional>

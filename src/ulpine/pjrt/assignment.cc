@@ -36,6 +36,9 @@ Assignment read_assignment(std::string_view compile_options, const Client& clien
       const LogicalId id = {replica, partition};
       result.devices.push_back(
           client.device(columns.empty() ? std::ssize(result.devices) : assigned_id(columns, id)));
+      if (result.devices.back()->local_id < 0) continue;
+      result.local_devices.push_back(result.devices.back());
+      result.local_positions.push_back(std::ssize(result.devices) - 1);
       result.logical_ids.push_back(id);
     }
   }

@@ -14,6 +14,9 @@ struct Assignment {
   int partitions = 1;
   // All the partitions of replica 0, then those of replica 1.
   std::vector<Device*> devices;
+  // Those of them that are in this process, with their positions in `devices` and their roles.
+  std::vector<Device*> local_devices;
+  std::vector<int64_t> local_positions;
   std::vector<LogicalId> logical_ids;
 };
 

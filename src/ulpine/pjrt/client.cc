@@ -15,10 +15,10 @@ constexpr std::string_view kPlatformVersion = "ulpine " ULPINE_VERSION;
 
 void add_device_functions(Table table) {
   table[Slot::device_description] = query<Device>([](Device& it) { return &it; });
-  table[Slot::device_id] = table[Slot::device_hardware_id] =
-      query<Device>([](Device& it) { return it.id; });
-  table[Slot::device_process_index] = query<Device>([](Device&) { return 0; });
-  table[Slot::device_is_local] = query<Device>([](Device&) { return true; });
+  table[Slot::device_id] = query<Device>([](Device& it) { return it.id; });
+  table[Slot::device_hardware_id] = query<Device>([](Device& it) { return it.local_id; });
+  table[Slot::device_process_index] = query<Device>([](Device& it) { return it.process; });
+  table[Slot::device_is_local] = query<Device>([](Device& it) { return it.local_id >= 0; });
   table[Slot::device_kind] = query<Device>([](Device&) { return list_of(kPlatform); });
   table[Slot::device_to_string] = table[Slot::device_debug_string] =
       query<Device>([](Device& it) { return list_of(it.name); });
@@ -47,6 +47,23 @@ void assign_first_devices(DefaultAssignmentArgs& args) {
   std::iota(args.device_ids, args.device_ids + std::min<size_t>(count, args.capacity), 0);
 }
 
+int integer_option(List<NamedValue> options, std::string_view name, int absent) {
+  for (const NamedValue& option : options) {
+    if (view_of(option.name) == name) return static_cast<int>(option.integer);
+  }
+  return absent;
+}
+
+// JAX makes a client whenever ulpine is installed. So unless the client is sure to be used, the job
+// is joined only when a program first spans processes.
+Client* create_client(List<NamedValue> options) {
+  const JobShape job = {.process = integer_option(options, "node_id", 0),
+                        .processes = integer_option(options, "num_nodes", 1),
+                        .devices_per_process = flags().devices};
+  if (job.processes > 1 && integer_option(options, "is_selected", 0) != 0) join_job(job);
+  return new Client(job);
+}
+
 }  // namespace
 
 int find_memory_kind(std::string_view name) {
@@ -55,43 +72,55 @@ int find_memory_kind(std::string_view name) {
   return static_cast<int>(found - kMemoryKinds.begin());
 }
 
-Client::Client(int device_count) {
-  for (int id = 0; id < device_count; ++id) {
-    owned_devices_.push_back({.id = id, .name = fmt::format("UlpineDevice(id={})", id)});
+Client::Client(const JobShape& job) : job(job) {
+  for (int id = 0; id < job.processes * job.devices_per_process; ++id) {
+    const int process = id / job.devices_per_process;
+    owned_devices_.push_back(
+        {.id = id,
+         .process = process,
+         .local_id = process == job.process ? id % job.devices_per_process : -1,
+         .name = fmt::format("UlpineDevice(id={})", id)});
     Device& device = owned_devices_.back();
     devices.push_back(&device);
     for (int kind = 0; kind < std::ssize(kMemoryKinds); ++kind) {
       owned_memories_.push_back(
-          {.id = static_cast<int>(memories.size()),
+          {.id = static_cast<int>(owned_memories_.size()),
            .kind = kind,
            .device = &device,
            .name = fmt::format("UlpineMemory(device={}, kind={})", id, kMemoryKinds[kind])});
-      device.memories[kind] = memories.emplace_back(&owned_memories_.back());
+      device.memories[kind] = &owned_memories_.back();
     }
+    if (device.local_id < 0) continue;
+    local_devices.push_back(&device);
+    local_memories.insert(local_memories.end(), device.memories.begin(), device.memories.end());
   }
 }
 
 Device* Client::device(int64_t id) const {
   if (id < 0 || id >= std::ssize(devices)) {
-    throw InvalidInput("there is no device {}: ULPINE_DEVICES is {}", id, devices.size());
+    throw InvalidInput("there is no device {}: ULPINE_DEVICES is {}", id, job.devices_per_process);
   }
   return devices[id];
 }
 
 void add_client_functions(Table table) {
   table[Slot::client_create] = function<CreateClientArgs>(
-      [](CreateClientArgs& args) { args.client = new Client(flags().devices); });
+      [](CreateClientArgs& args) { args.client = create_client(args.options); });
   table[Slot::client_destroy] = destructor<Client>();
   table[Slot::client_platform_name] = query<Client>([](Client&) { return list_of(kPlatform); });
   table[Slot::client_platform_version] =
       query<Client>([](Client&) { return list_of(kPlatformVersion); });
-  table[Slot::client_process_index] = query<Client>([](Client&) { return 0; });
+  table[Slot::client_process_index] = query<Client>([](Client& it) { return it.job.process; });
   table[Slot::client_update_processes] = no_op();
-  table[Slot::client_devices] = table[Slot::client_local_devices] =
-      query<Client>([](Client& it) { return list_of(it.devices); });
-  table[Slot::client_find_device] = table[Slot::client_find_local_device] =
+  table[Slot::client_devices] = query<Client>([](Client& it) { return list_of(it.devices); });
+  table[Slot::client_local_devices] =
+      query<Client>([](Client& it) { return list_of(it.local_devices); });
+  table[Slot::client_find_device] =
       request<Client, int>([](Client& it, int id) { return it.device(id); });
-  table[Slot::client_memories] = query<Client>([](Client& it) { return list_of(it.memories); });
+  table[Slot::client_find_local_device] =
+      request<Client, int>([](Client& it, int id) { return it.local_devices.at(id); });
+  table[Slot::client_memories] =
+      query<Client>([](Client& it) { return list_of(it.local_memories); });
   table[Slot::client_default_assignment] = function<DefaultAssignmentArgs>(
       [](DefaultAssignmentArgs& args) { assign_first_devices(args); });
   add_device_functions(table);

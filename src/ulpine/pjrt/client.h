@@ -1,4 +1,5 @@
-// The devices that the plugin offers, and their memories. All of them are this process's memory.
+// The devices that the plugin offers, and their memories. In a job of several processes, each
+// lists the devices of all, in the order of the processes.
 #pragma once
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "ulpine/pjrt/abi.h"
+#include "ulpine/runtime/processes.h"
 
 namespace ulpine::pjrt {
 
@@ -27,20 +29,24 @@ struct Memory {
 
 struct Device {
   int id;
+  int process;
+  int local_id;  // Negative if it belongs to another process.
   std::string name;
   std::array<Memory*, kMemoryKinds.size()> memories;
 };
 
 struct Client {
-  explicit Client(int device_count);
+  explicit Client(const JobShape& job);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   // Throws InvalidInput if there is none with that id.
   Device* device(int64_t id) const;
 
+  JobShape job;
   std::vector<Device*> devices;
-  std::vector<Memory*> memories;
+  std::vector<Device*> local_devices;
+  std::vector<Memory*> local_memories;
 
  private:
   std::deque<Device> owned_devices_;

@@ -3,9 +3,12 @@
 #include <atomic>
 
 #include "ulpine/hlo/rewrite.h"
+#include "ulpine/hlo/sharding_annotation.h"
 #include "ulpine/passes/canonicalize.h"
+#include "ulpine/passes/helpers.h"
 #include "ulpine/pjrt/cost.h"
 #include "ulpine/pjrt/interrupt.h"
+#include "ulpine/pjrt/sharding_proto.h"
 #include "ulpine/support/flags.h"
 #include "ulpine/support/float_mode.h"
 
@@ -20,6 +23,18 @@ void remove_placement_hints(Module& module) {
     if (!is_placement_hint(op)) return nullptr;
     return op.shape.is_tuple() ? builder.tuple(op.operands) : op.operand(0);
   });
+}
+
+// Each result passes through a copy that has its port's sharding, or none if the client left that
+// to the compiler.
+void constrain_results(Computation& entry, const std::vector<stablehlo::Port>& ports) {
+  Builder b(entry);
+  Instructions results = ports.size() == 1 ? Instructions{entry.root} : entry.root->operands;
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = b.add(Op::copy, {results[i]});
+    results[i]->annotations = ports[i].annotations;
+  }
+  entry.root = tuple_unless_single(b, results);
 }
 
 bool has_float6(const Module& module) {
@@ -45,63 +60,113 @@ NamedValue cost_entry(std::string_view name, double amount) {
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
-Ports::Ports(const std::vector<stablehlo::Port>& ports) {
+Ports::Ports(const std::vector<stablehlo::Port>& ports, const std::vector<Sharding>& shardings) {
   for (const stablehlo::Port& port : ports) {
+    const Shape shape =
+        shardings.empty() ? port.shape : shardings[shapes.size()].shard_shape(port.shape);
     const int kind = port.memory_kind.empty() ? 0 : find_memory_kind(port.memory_kind);
-    shapes.push_back(port.shape);
+    shapes.push_back(shape);
     memory_kinds.push_back(kind);
-    types.push_back(type_code_of(port.shape.type()));
-    dims.insert(dims.end(), port.shape.dims().begin(), port.shape.dims().end());
-    ranks.push_back(port.shape.rank());
+    types.push_back(type_code_of(shape.type()));
+    dims.insert(dims.end(), shape.dims().begin(), shape.dims().end());
+    ranks.push_back(shape.rank());
     memory_names.push_back(kMemoryKinds[kind].data());
     memory_name_sizes.push_back(kMemoryKinds[kind].size());
   }
   for (const Shape& shape : shapes) layouts.push_back(&shape);
+  for (const Sharding& sharding : shardings) this->shardings.push_back(serialize(sharding));
+  for (const std::string& message : this->shardings) {
+    sharding_texts.push_back(message.data());
+    sharding_sizes.push_back(message.size());
+  }
 }
 
 Program::Program(const Client& client, std::string bytecode, std::string options)
-    : bytecode_(std::move(bytecode)),
+    : job_(client.job),
+      bytecode_(std::move(bytecode)),
       options_(std::move(options)),
       assignment_(read_assignment(options_, client)) {
   const DefaultFloatMode mode;  // jaxlib compiles on a thread that flushes subnormals.
   stablehlo::Imported imported = stablehlo::import_bytecode(bytecode_);
   name_ = imported.module->name;
-  if (assignment_.devices.size() != 1) {
-    throw Unsupported("{} spans {} devices, but a program can use only one", name_,
-                      assignment_.devices.size());
-  }
-  parameters_ = Ports(imported.parameters);
-  results_ = Ports(imported.results);
   for (int64_t i = 0; i < std::ssize(imported.parameters); ++i) {
     if (imported.parameters[i].donated) donated_.push_back(i);
   }
   uses_float6_ = has_float6(*imported.module);
+  if (assignment_.devices.size() > 1) {
+    compile_for_devices(std::move(imported));
+    return;
+  }
+  parameters_ = Ports(imported.parameters, {});
+  results_ = Ports(imported.results, {});
   remove_placement_hints(*imported.module);
   executable_ = compile(std::move(imported.module), {.backend = flags().backend});
 }
 
-void Program::run(std::span<Buffer* const> arguments, std::span<const int64_t> kept, Device& device,
-                  Buffer** results) const {
-  if (arguments.size() != parameters_.shapes.size()) {
+void Program::compile_for_devices(stablehlo::Imported imported) {
+  write_device_counts(*imported.module, {assignment_.replicas, assignment_.partitions});
+  constrain_results(*imported.module->entry, imported.results);
+  auto sharded = std::make_unique<ShardedExecutable>(std::move(imported.module),
+                                                     CompileOptions{.backend = flags().backend});
+  parameters_ = Ports(imported.parameters, sharded->parameter_shardings());
+  results_ = Ports(imported.results, sharded->result_shardings());
+  executable_ = std::move(sharded);
+}
+
+void Program::run(const ExecuteArgs& args) const {
+  if (args.device_count != assignment_.local_devices.size()) {
+    throw InvalidInput("{} runs on {} devices here, but got arguments for {}", name_,
+                       assignment_.local_devices.size(), args.device_count);
+  }
+  if (args.argument_count != parameters_.shapes.size()) {
     throw InvalidInput("{} takes {} arguments, but got {}", name_, parameters_.shapes.size(),
-                       arguments.size());
+                       args.argument_count);
   }
-  std::vector<Literal> literals;
-  literals.reserve(arguments.size());
-  for (size_t i = 0; i < arguments.size(); ++i) {
+  if (args.device_count == 0) return;
+  if (assignment_.devices.size() > 1) return run_on_devices(args);
+  DeviceCall call = take_arguments(args, 0);
+  give_results(executable_->run(call.arguments, {std::move(call.donated), interrupt_check.load()}),
+               args.device != nullptr ? *args.device : *assignment_.devices[0], args.results[0]);
+}
+
+void Program::run_on_devices(const ExecuteArgs& args) const {
+  std::vector<DeviceCall> calls;
+  for (size_t i = 0; i < args.device_count; ++i) calls.push_back(take_arguments(args, i));
+  std::unique_ptr<Transport> transport;
+  if (calls.size() < assignment_.devices.size()) {
+    Dims ids;
+    for (const Device* device : assignment_.devices) ids.push_back(device->id);
+    transport = join_job(job_).connect(ids);
+  }
+  const std::vector<Literal> results =
+      static_cast<const ShardedExecutable&>(*executable_)
+          .run_shards(calls, interrupt_check.load(), transport.get());
+  for (size_t i = 0; i < results.size(); ++i) {
+    give_results(results[i], *assignment_.local_devices[i], args.results[i]);
+  }
+}
+
+DeviceCall Program::take_arguments(const ExecuteArgs& args, size_t device) const {
+  Buffer* const* buffers = args.arguments[device];
+  DeviceCall call = {.device = assignment_.local_positions[device]};
+  call.arguments.reserve(args.argument_count);
+  for (size_t i = 0; i < args.argument_count; ++i) {
     // JAX passes an empty array for a token.
-    literals.push_back(parameters_.shapes[i].is_array() ? arguments[i]->contents() : Literal());
+    call.arguments.push_back(parameters_.shapes[i].is_array() ? buffers[i]->contents() : Literal());
   }
-  RunOptions options = {.check_interrupt = interrupt_check.load()};
+  const List<int64_t> kept = args.options->kept_arguments;
   for (const int64_t i : donated_) {
-    if (contains(kept, i)) continue;
-    arguments[i]->mark_deleted();
-    if (can_overwrite(literals[i])) options.donated.push_back(i);
+    if (contains({kept.data, kept.size}, i)) continue;
+    buffers[i]->mark_deleted();
+    if (can_overwrite(call.arguments[i])) call.donated.push_back(i);
   }
-  const Literal result = executable_->run(literals, options);
+  return call;
+}
+
+void Program::give_results(const Literal& result, const Device& device, Buffer** buffers) const {
   for (size_t i = 0; i < results_.shapes.size(); ++i) {
     const Literal& leaf = results_.shapes.size() == 1 ? result : result.elements()[i];
-    results[i] = new Buffer(leaf, device.memories[results_.memory_kinds[i]]);
+    buffers[i] = new Buffer(leaf, device.memories[results_.memory_kinds[i]]);
   }
 }
 

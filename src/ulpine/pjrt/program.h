@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ulpine/api/executable.h"
+#include "ulpine/api/sharded_executable.h"
 #include "ulpine/pjrt/assignment.h"
 #include "ulpine/pjrt/buffer.h"
 #include "ulpine/stablehlo/import.h"
@@ -16,11 +16,13 @@ namespace ulpine::pjrt {
 
 // The parameters of a program or its results, as the lists that the ABI asks for.
 struct Ports {
-  explicit Ports(const std::vector<stablehlo::Port>& ports = {});
+  Ports() = default;
+  // A program on one device has no shardings.
+  Ports(const std::vector<stablehlo::Port>& ports, const std::vector<Sharding>& shardings);
   Ports(Ports&&) = default;  // A copy would point at the shapes of the original.
   Ports& operator=(Ports&&) = default;
 
-  std::vector<Shape> shapes;
+  std::vector<Shape> shapes;  // Those of one device's shards.
   std::vector<int> memory_kinds;
 
   std::vector<TypeCode> types;
@@ -29,16 +31,18 @@ struct Ports {
   std::vector<const char*> memory_names;
   std::vector<size_t> memory_name_sizes;
   std::vector<const Shape*> layouts;
+  std::vector<std::string> shardings;  // Serialized.
+  std::vector<const char*> sharding_texts;
+  std::vector<size_t> sharding_sizes;
 };
 
 class Program {
  public:
   Program(const Client& client, std::string bytecode, std::string options);
 
-  // Runs on the calling thread, deletes the arguments that it is given to keep, and writes a new
-  // buffer on `device` for each result. `kept` lists arguments that are not given after all.
-  void run(std::span<Buffer* const> arguments, std::span<const int64_t> kept, Device& device,
-           Buffer** results) const;
+  // Runs to the end, deletes the arguments that the program is given to keep, and writes a new
+  // buffer for each result on each device of this process.
+  void run(const ExecuteArgs& args) const;
 
   const std::string& bytecode() const { return bytecode_; }
   const std::string& options() const { return options_; }
@@ -54,6 +58,12 @@ class Program {
   const std::vector<NamedValue>& cost() const;
 
  private:
+  void compile_for_devices(stablehlo::Imported imported);
+  void run_on_devices(const ExecuteArgs& args) const;
+  DeviceCall take_arguments(const ExecuteArgs& args, size_t device) const;
+  void give_results(const Literal& result, const Device& device, Buffer** buffers) const;
+
+  JobShape job_;
   std::string bytecode_;
   std::string options_;
   std::string name_;

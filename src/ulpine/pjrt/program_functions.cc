@@ -62,16 +62,8 @@ void copy_code(GetCodeArgs& args) {
 }
 
 void execute_program(ExecuteArgs& args) {
-  const Program& program = *args.subject->program;
-  if (args.device_count != program.assignment().devices.size()) {
-    throw InvalidInput("{} runs on {} devices, but got arguments for {}", program.name(),
-                       program.assignment().devices.size(), args.device_count);
-  }
-  const List<int64_t> kept = args.options->kept_arguments;
-  program.run({args.arguments[0], args.argument_count}, {kept.data, kept.size},
-              args.device != nullptr ? *args.device : *program.assignment().devices[0],
-              args.results[0]);
-  if (args.done != nullptr) args.done[0] = ready_event();
+  args.subject->program->run(args);
+  if (args.done != nullptr) std::fill_n(args.done, args.device_count, ready_event());
 }
 
 int64_t total_bytes(const std::vector<Shape>& shapes) { return Shape::tuple(shapes).nbytes(); }
@@ -88,6 +80,10 @@ MemoryStats memory_stats(const Program& program) {
 
 RaggedList<const char*> memory_kinds_of(const Ports& ports) {
   return {ports.shapes.size(), ports.memory_names.data(), ports.memory_name_sizes.data()};
+}
+
+RaggedList<const char*> shardings_of(const Ports& ports) {
+  return {ports.shardings.size(), ports.sharding_texts.data(), ports.sharding_sizes.data()};
 }
 
 // A query about the program behind a handle.
@@ -117,7 +113,7 @@ void add_assignment_queries(Table table) {
   table[Slot::program_partitions] =
       describe([](const Program& it) { return static_cast<size_t>(it.assignment().partitions); });
   table[Slot::loaded_devices] =
-      describe([](const Program& it) { return list_of(it.assignment().devices); });
+      describe([](const Program& it) { return list_of(it.assignment().local_devices); });
   table[Slot::loaded_logical_ids] =
       describe([](const Program& it) { return list_of(it.assignment().logical_ids); });
   table[Slot::loaded_assignment] =
@@ -159,10 +155,10 @@ void add_program_functions(Table table) {
 
 // Without this extension, jaxlib converts each program to HLO only to look for its shardings.
 const ExtensionHeader* shardings_extension(const ExtensionHeader* next) {
-  // Each would be a serialized xla.OpSharding. A program on one device has none.
-  const Function none = describe([](const Program&) { return RaggedList<const char*>{}; });
-  static const Extension<2> extension = {{sizeof(Extension<2>), ExtensionKind::shardings, next},
-                                         {/*parameters=*/none, /*results=*/none}};
+  static const Extension<2> extension = {
+      {sizeof(Extension<2>), ExtensionKind::shardings, next},
+      {describe([](const Program& it) { return shardings_of(it.parameters()); }),
+       describe([](const Program& it) { return shardings_of(it.results()); })}};
   return &extension.header;
 }
 

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstring>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ulpine/runtime/cpu_quota.h"
@@ -30,6 +31,8 @@ constexpr double kNanosecondsPerPiece = 2000;
 
 // A child of fork has none of its parent's threads, and may inherit locks that they held.
 std::atomic<bool> lost_threads_in_fork = false;
+
+thread_local int64_t sharing_callers = 1;
 
 class Workers {
  public:
@@ -105,18 +108,24 @@ int thread_count() {
   return lost_threads_in_fork ? 1 : count;
 }
 
+ThreadShare::ThreadShare(int64_t callers)
+    : outer_callers_(std::exchange(sharing_callers, callers)) {}
+
+ThreadShare::~ThreadShare() { sharing_callers = outer_callers_; }
+
 bool is_worth_threads(int64_t units, double nanoseconds) {
   return units > 1 && nanoseconds >= 2 * kNanosecondsPerThread;
 }
 
 void parallel_for(int64_t units, double nanoseconds, const RangeBody& body) {
-  if (!is_worth_threads(units, nanoseconds) || thread_count() == 1) {
+  if (!is_worth_threads(units, nanoseconds) || thread_count() < 2 * sharing_callers) {
     const DefaultFloatMode mode;
     if (units > 0) body(0, units);
     return;
   }
   const double useful = std::min<double>(units, nanoseconds / kNanosecondsPerThread);
-  const auto threads = static_cast<int64_t>(std::min<double>(thread_count(), useful));
+  const auto threads =
+      static_cast<int64_t>(std::min<double>(thread_count() / sharing_callers, useful));
   SharedJob job(units, threads, nanoseconds);
   workers().run(threads - 1, [&] {
     const DefaultFloatMode mode;

@@ -9,6 +9,19 @@ namespace ulpine {
 // ULPINE_THREADS, or else the CPUs that the affinity mask and the control group allow.
 int thread_count();
 
+// While it lives, this thread is one of `callers` that divide the compute threads among them.
+class ThreadShare {
+ public:
+  explicit ThreadShare(int64_t callers);
+  ~ThreadShare();
+
+  ThreadShare(const ThreadShare&) = delete;
+  ThreadShare& operator=(const ThreadShare&) = delete;
+
+ private:
+  int64_t outer_callers_;
+};
+
 // Whether parallel_for shares such a job where there are threads to share it with.
 bool is_worth_threads(int64_t units, double nanoseconds);
 

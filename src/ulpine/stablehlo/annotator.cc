@@ -6,9 +6,13 @@ namespace ulpine::stablehlo {
 namespace {
 
 Instruction* add_marker(Builder& builder, const char* target, const Shape& shape,
-                        Instruction* value, std::string sharding) {
+                        Instruction* value, const MeshSharding& sharding, const AxisNames& manual) {
   Instruction* marker = builder.add(Op::custom_call, shape, {value}, CustomCallAttrs{target});
-  marker->annotations.set("sharding", std::move(sharding));
+  marker->annotations.set("sharding", sharding.text(manual));
+  if (!sharding.open_dims().empty()) {
+    marker->annotations.set("backend_config", fmt::format("\"unspecified_dims=[{}]\"",
+                                                          fmt::join(sharding.open_dims(), ",")));
+  }
   return marker;
 }
 
@@ -66,13 +70,7 @@ Instruction* Annotator::translate_constraint(Builder& builder, const Operation& 
     throw Unsupported("the op sdy.{} is not supported", op.name);
   }
   const MeshSharding sharding = entry_at(MeshSharding::read_all(op.property(), meshes_), 0);
-  Instruction* marker =
-      add_marker(builder, "Sharding", value->shape, value, sharding.text(manual_axes_));
-  if (!sharding.open_dims().empty()) {
-    marker->annotations.set("backend_config", fmt::format("\"unspecified_dims=[{}]\"",
-                                                          fmt::join(sharding.open_dims(), ",")));
-  }
-  return marker;
+  return add_marker(builder, "Sharding", value->shape, value, sharding, manual_axes_);
 }
 
 Instructions Annotator::translate_manual(
@@ -86,10 +84,10 @@ Instructions Annotator::translate_manual(
   std::vector<Shape> local_shapes;
   for (const MeshSharding& sharding : MeshSharding::read_all(in_attribute, meshes_)) {
     Instruction* whole = entry_at(operands, locals.size());
-    whole = add_marker(builder, "Sharding", whole->shape, whole, sharding.text(outer));
+    whole = add_marker(builder, "Sharding", whole->shape, whole, sharding, outer);
     local_shapes.push_back(resized_by_pieces(whole->shape, sharding, own, std::divides()));
-    locals.push_back(add_marker(builder, "SPMDFullToShardShape", local_shapes.back(), whole,
-                                sharding.text(inner)));
+    locals.push_back(
+        add_marker(builder, "SPMDFullToShardShape", local_shapes.back(), whole, sharding, inner));
   }
 
   manual_axes_ = inner;
@@ -100,10 +98,9 @@ Instructions Annotator::translate_manual(
   for (const MeshSharding& sharding : MeshSharding::read_all(out_attribute, meshes_)) {
     Instruction* local =
         op.result_count == 1 ? call : builder.get_tuple_element(call, std::ssize(results));
-    local = add_marker(builder, "Sharding", local->shape, local, sharding.text(inner));
+    local = add_marker(builder, "Sharding", local->shape, local, sharding, inner);
     const Shape whole = resized_by_pieces(local->shape, sharding, own, std::multiplies());
-    results.push_back(
-        add_marker(builder, "SPMDShardToFullShape", whole, local, sharding.text(outer)));
+    results.push_back(add_marker(builder, "SPMDShardToFullShape", whole, local, sharding, outer));
   }
   return results;
 }
