@@ -10,8 +10,8 @@
 #include "ulpine/hlo/text.h"
 #include "ulpine/host/host_call.h"
 #include "ulpine/pjrt/interrupt.h"
-#include "ulpine/stablehlo/bytecode.h"
 #include "ulpine/runtime/processes.h"
+#include "ulpine/stablehlo/bytecode.h"
 #include "ulpine/stablehlo/import.h"
 
 namespace ulpine::python {
