@@ -22,7 +22,7 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Target& target)
   });
   std::string error;
   const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(target.triple, error);
-  if (back_end == nullptr) throw Unsupported("cannot compile for {}: {}", target, error);
+  if (back_end == nullptr) throw Unsupported("cannot compile for {}: {}", target.triple, error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(
