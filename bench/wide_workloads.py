@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
 from workloads import BF16, E2M1, E4M3, F16, F32, dequantize, int4_weight, linear, workload
 
 
@@ -230,7 +231,9 @@ def cross_entropy(d):
 @workload("wide")
 def scalar_carries(d):
     def step(carry, x):
-        return tuple(0.9 * a + 0.1 * b * x for a, b in zip(carry, (1.0, *carry))), carry[-1]
+        return tuple(
+            0.9 * a + 0.1 * b * x for a, b in zip(carry, (1.0, *carry), strict=False)
+        ), carry[-1]
 
     return (lambda xs: lax.scan(step, (jnp.float32(1),) * 12, xs)[1]), (
         d.normal(F32, d.size(50000)),

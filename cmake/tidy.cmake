@@ -9,6 +9,7 @@ list(REMOVE_DUPLICATES tidy_folders)
 
 # Never built. It puts the units in compile_commands.json, with every folder's include paths.
 add_library(tidy_units OBJECT EXCLUDE_FROM_ALL)
+set_target_properties(tidy_units PROPERTIES UNITY_BUILD OFF)
 target_include_directories(tidy_units PRIVATE src tests)
 foreach(target ulpine ulpine_python)
   set(paths $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)

@@ -1,4 +1,4 @@
-"""The wheel in dist/, installed in a new environment outside the checkout. See `make test-wheel`."""
+"""The wheel that `make wheel` leaves in dist, installed in a new environment elsewhere."""
 
 import re
 import subprocess

@@ -28,7 +28,7 @@ def call(target: str, config: Config, results: Results, *operands: jax.Array) ->
         run = functools.partial(_run, target, config, results, operands[0].ndim)
         return jax.pure_callback(run, list(results), *operands, vmap_method="broadcast_all")
 
-    return lax.platform_dependent(*operands, default=called_back, **{PLATFORM: inline})
+    return list(lax.platform_dependent(*operands, default=called_back, **{PLATFORM: inline}))
 
 
 def _run(

@@ -166,7 +166,8 @@ def emit_function(ctx: Any, function: Callable[..., Any], avals: Sequence[Any]) 
     """Adds to the module what `function` does to such arrays, and returns its name."""
     module = ctx.module_context
     types = [_ir_type(ctx, aval) for aval in avals]
-    op: Any = func.FuncOp(function.__name__, (types, []), visibility="private", ip=module.ip)
+    new_function: Any = func.FuncOp  # Its stub describes a base class, with other arguments.
+    op = new_function(function.__name__, (types, []), visibility="private", ip=module.ip)
     name: str = module.symbol_table.insert(op).value
     block = op.add_entry_block()
     with ir.InsertionPoint(block):
