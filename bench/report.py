@@ -49,10 +49,12 @@ def workload_table(rows: dict[str, Row]) -> str:
     def cells(name: str, row: Row) -> list[str]:
         times = (f"{row[key]:.3g}" for key in ("xla_ms", "ulpine_ms"))
         ratios = (f"{row[key]:.2f}x" for key in ("run_ratio", "compile_ratio"))
-        return [f"`{name}`", *times, *ratios, ceiling_share(row)]
+        memory = " / ".join(f"{row[f'{side}_temporary_mb']:.2f}" for side in ("xla", "ulpine"))
+        return [f"`{name}`", *times, *ratios, ceiling_share(row), memory]
 
     lines = (cells(*workload) for workload in rows.items())
-    return table(["Workload", "XLA ms", "ulpine ms", "Run", "Compile", "Ceiling"], lines)
+    heading = ["Workload", "XLA ms", "ulpine ms", "Run", "Compile", "Ceiling"]
+    return table([*heading, "Temporary MB, XLA / ulpine"], lines)
 
 
 def chart(rows: dict[str, Row]) -> str:
