@@ -23,25 +23,25 @@ bool nan_replaces_minus_zero(ElementType type) {
   return type.is_signed && type.has_zero && !type.has_negative_zero();
 }
 
-// `number` has the bits, as an f16, f32 or f64, that a code gave when it was read as a finite
-// number. `magnitude` is the code's, moved up by `shift`.
-Value mend_specials(ElementType type, Value magnitude, int shift, Value number) {
+// `number` has the bits, as an f16, f32 or f64, that a code's magnitude gave when it was read as a
+// finite number. `magnitude` is the code's, moved up by `shift`. The top bit of `sign` is the
+// code's.
+Value add_specials_and_sign(ElementType type, Value magnitude, int shift, Value number,
+                            Value sign) {
   const int bits = bits_of(number.scalar());
   const ElementType machine = bits == 16 ? F16 : bits == 32 ? F32 : F64;
-  const uint64_t sign_bit = uint64_t{1} << (bits - 1);
-  const auto replace = [&](Value where, uint64_t special) {
-    number = select(where, (number & sign_bit) | special, number);
-  };
+  const uint64_t sign_bit = uint64_t{1} << (bits - 1), nan = machine.nan_code();
   const uint64_t infinity = type.infinity_code() << shift;
-  if (type.has_infinity()) replace(eq(magnitude, infinity), machine.infinity_code());
-  if (nan_replaces_minus_zero(type)) {
-    replace(eq(number, sign_bit), machine.nan_code());
-  } else if (type.specials == Specials::ieee) {
-    replace(signed_bits(magnitude) > infinity, machine.nan_code());
-  } else if (type.has_nan()) {
-    replace(eq(magnitude, type.nan_code() << shift), machine.nan_code());
+  if (type.has_infinity())
+    number = select(eq(magnitude, infinity), machine.infinity_code(), number);
+  if (type.specials == Specials::ieee) {
+    number = select(signed_bits(magnitude) > infinity, nan, number);
+  } else if (type.has_nan() && !nan_replaces_minus_zero(type)) {
+    number = select(eq(magnitude, type.nan_code() << shift), nan, number);
   }
-  return number;
+  if (type.is_signed) number = number | (sign & sign_bit);
+  if (!nan_replaces_minus_zero(type)) return number;
+  return select(eq(number, sign_bit), sign_bit | nan, number);
 }
 
 bool suits_byte_tables(ElementType type, Value code) {
@@ -65,12 +65,15 @@ Value decode_by_byte_tables(ElementType type, Value code) {
   return float_from_bits(bitcast(bytes, Scalar::u32) & 0xFFFF0000);
 }
 
+// f16 would read such a format's top binade as infinities and NaNs, so its values are halved.
+bool overflows_f16_fields(ElementType type) {
+  return type.exponent_bits == F16.exponent_bits && type.specials != Specials::ieee;
+}
+
 bool fits_in_f16_fields(ElementType type) {
-  // With five bits, f16 would read a finite top binade as infinities and NaNs.
-  const int exponent_bits = F16.exponent_bits - (type.specials == Specials::ieee ? 0 : 1);
-  return type.has_zero && type.exponent_bits <= exponent_bits &&
-         type.mantissa_bits <= F16.mantissa_bits && value_scalar(type) == Scalar::f32 &&
-         std::abs(type.bias) < 100;
+  return type.has_zero && type.exponent_bits <= F16.exponent_bits &&
+         type.mantissa_bits <= F16.mantissa_bits - (overflows_f16_fields(type) ? 1 : 0) &&
+         value_scalar(type) == Scalar::f32 && std::abs(type.bias) < 100;
 }
 
 // The code's fields at the places of f16's, with copies of the sign in the exponent's spare bits.
@@ -91,16 +94,23 @@ Value as_scaled_f16(ElementType type, Value code) {
     // Bit 14 is a copy of the sign. Only special codes carry into it, and they need it set.
     return spread ^ ((spread + (0x4000 - ((type.max_finite_code() + 1) << shift))) & 0x4000);
   }
-  const uint64_t magnitude = low_bits(magnitude_bits(type)) << shift;
-  const Value fields = spread & (magnitude | (type.is_signed ? 0x8000 : 0));
-  if (type.exponent_bits == F16.exponent_bits) return fields;
-  return mend_specials(type, spread & magnitude, shift, fields);
+  const uint64_t mask = low_bits(magnitude_bits(type)) << shift;
+  const Value magnitude = spread & mask;
+  if (overflows_f16_fields(type)) {
+    // The two lowest binades become subnormal.
+    const Value half = max(signed_bits(magnitude) - 0x400, signed_bits(magnitude >> 1));
+    return add_specials_and_sign(type, magnitude, shift, unsigned_bits(half), spread);
+  }
+  if (type.exponent_bits == F16.exponent_bits)
+    return spread & (mask | (type.is_signed ? 0x8000 : 0));
+  return add_specials_and_sign(type, magnitude, shift, magnitude, spread);
 }
 
 // The machine's convert normalizes subnormals at no cost.
 Value decode_through_f16(ElementType type, Value code) {
   const Value value = cast(bitcast(as_scaled_f16(type, code), Scalar::f16), Scalar::f32);
-  return type.bias == F16.bias ? value : value * std::ldexp(1.0, F16.bias - type.bias);
+  const int exponent = F16.bias - type.bias + (overflows_f16_fields(type) ? 1 : 0);
+  return exponent == 0 ? value : value * std::ldexp(1.0, exponent);
 }
 
 // Reads every code as a normal number and then mends the lowest binade. Scaling a subnormal would
@@ -135,8 +145,8 @@ Value decode_by_arithmetic(ElementType type, Value code) {
   const Value value = type.bias < layout.bias + (type.has_zero ? 0 : 1)
                           ? magnitude_by_rebiasing(type, magnitude)
                           : magnitude_by_scaling(type, magnitude);
-  const Value number = type.is_signed ? add_sign(value, code << (layout.bits - type.bits)) : value;
-  return float_from_bits(mend_specials(type, magnitude, 0, unsigned_bits(number)));
+  const Value sign = code << (layout.bits - type.bits);
+  return float_from_bits(add_specials_and_sign(type, magnitude, 0, unsigned_bits(value), sign));
 }
 
 }  // namespace
