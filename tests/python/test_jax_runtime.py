@@ -117,8 +117,13 @@ def test_donation_spares_memory_that_is_still_read():
     view = np.asarray(array)
     assert jax.jit(lambda x: x + 1, donate_argnums=0)(array).tolist() == [1, 2, 3, 4]
     assert view.tolist() == [0, 1, 2, 3]
-    twice = jnp.arange(4.0)
-    assert jax.jit(lambda x, y: x + y[::-1], donate_argnums=0)(twice, twice).tolist() == [3] * 4
+
+
+def test_a_donated_array_cannot_be_passed_twice():
+    array = jnp.arange(4.0)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="argument 1 is donated"):
+        jax.jit(lambda x, y: x + y, donate_argnums=1)(array, array)
+    assert array.tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, jnp.float8_e4m3fn])

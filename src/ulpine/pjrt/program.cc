@@ -49,6 +49,17 @@ bool can_overwrite(const Literal& literal) {
   return !literal.read_only() && literal.owner().use_count() == 1;
 }
 
+void require_passed_once(const Dims& donated, std::span<Buffer* const> arguments) {
+  if (donated.empty()) return;
+  std::vector<Buffer*> sorted(arguments.begin(), arguments.end());
+  std::ranges::sort(sorted);
+  for (const int64_t i : donated) {
+    if (std::ranges::equal_range(sorted, arguments[i]).size() > 1) {
+      throw InvalidInput("argument {} is donated, so it cannot also be another argument", i);
+    }
+  }
+}
+
 NamedValue cost_entry(std::string_view name, double amount) {
   NamedValue value{{sizeof(NamedValue), nullptr}, list_of(name), NamedValue::Kind::real};
   value.real = static_cast<float>(amount);
@@ -155,8 +166,10 @@ DeviceCall Program::take_arguments(const ExecuteArgs& args, size_t device) const
     call.arguments.push_back(parameters_.shapes[i].is_array() ? buffers[i]->contents() : Literal());
   }
   const List<int64_t> kept = args.options->kept_arguments;
-  for (const int64_t i : donated_) {
-    if (contains({kept.data, kept.size}, i)) continue;
+  Dims donated = donated_;
+  std::erase_if(donated, [&](int64_t i) { return contains({kept.data, kept.size}, i); });
+  require_passed_once(donated, {buffers, args.argument_count});
+  for (const int64_t i : donated) {
     buffers[i]->mark_deleted();
     if (can_overwrite(call.arguments[i])) call.donated.push_back(i);
   }
