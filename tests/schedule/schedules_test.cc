@@ -348,6 +348,16 @@ TEST(Dot, DecodesScaledBlocksExactly) {
              test::Values::ordinary);
 }
 
+TEST(Dot, ShortBlocksOfIntegers) {
+  check_each(R"(w = $T[37,$1,$2] parameter(0)  x = s8[$3,$1,$2] parameter(1)
+                ROOT r = s32[$1,37,$3] dot(w, x), lhs_batch_dims={1}, rhs_batch_dims={1}, lhs_contracting_dims={2}, rhs_contracting_dims={2})",
+             {{"s4", "19", "32", "1"},
+              {"u4", "32", "16", "3"},
+              {"s4", "9", "8", "2"},
+              {"s4", "8", "128", "1"}},
+             test::Values::ordinary);
+}
+
 TEST(Convolution, EveryForm) {
   check_each(
       "x = $T[$1] parameter(0)  w = $T[$2] parameter(1)  ROOT r = $T[$3] convolution(x, w), "

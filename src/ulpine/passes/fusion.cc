@@ -19,7 +19,7 @@ bool is_fusible(const Instruction& op) {
   }
   const OpKind kind = kind_of(op.op);
   return is_elementwise(op.op) || kind == OpKind::movement || kind == OpKind::accumulate ||
-         op.is(Op::iota);
+         op.is(Op::iota) || op.is(Op::map);
 }
 
 bool fuse(Module& module, DotUnits units) {

@@ -71,7 +71,12 @@ class Load {
     if (!index_.varies()) return one_by_one();
     const std::optional<Dims> offsets = lane_offsets(index_, lanes_);
     const int64_t stride = stride_of(offsets);
-    if (const Value fields = from_words(stride); fields.defined()) return fields;
+    if (const std::optional<int64_t> field = field_of_records(stride)) {
+      const int64_t record_bits = stride * bits_;
+      if (record_bits == 8 || record_bits == 16 || record_bits == 32)
+        return from_words(stride, *field);
+      if (stride <= 4) return from_span(*offsets, -*field, stride * lanes_.count);
+    }
     if (offsets) {
       const auto [least, most] = std::ranges::minmax(*offsets);
       if (most - least < 4 * lanes_.width) return from_span(*offsets, least, most - least + 1);
@@ -106,15 +111,20 @@ class Load {
     return word >> cast(start & 7, Scalar::u32);
   }
 
-  // Every n-th element is one field of consecutive words. The other fields share the load.
-  Value from_words(int64_t stride) {
-    const int64_t word_bits = stride * bits_;
-    if (stride < 2 || (word_bits != 8 && word_bits != 16 && word_bits != 32) || guarded_) return {};
-    if (index_.step() % stride != 0 || array_.size % stride != 0 || array_.type == PRED) return {};
-    const int64_t field = index_.constant() - floor_div(index_.constant(), stride) * stride;
-    const Array words = {array_.pointer, integer_type(static_cast<int>(word_bits), false),
+  // Every n-th element is one field of consecutive records. Loading those whole lets the other
+  // fields share the load.
+  std::optional<int64_t> field_of_records(int64_t stride) const {
+    if (stride < 2 || guarded_ || index_.step() % stride != 0 || array_.size % stride != 0)
+      return std::nullopt;
+    return index_.constant() - floor_div(index_.constant(), stride) * stride;
+  }
+
+  Value from_words(int64_t stride, int64_t field) {
+    const Array words = {array_.pointer, integer_type(static_cast<int>(stride * bits_), false),
                          array_.size / stride, array_.memory};
-    return cast(load_codes(e_, words, index_ / stride, lanes_), Scalar::u32) >> field * bits_;
+    const Value codes =
+        cast(load_codes(e_, words, index_ / stride, lanes_), Scalar::u32) >> field * bits_;
+    return array_.type == PRED ? codes & 1 : codes;
   }
 
   // Lanes that lie within `span` elements from the one at offset `least`.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ulpine/passes/fusion/block_dots.h"
+
 namespace ulpine {
 
 using kernel::Element;
@@ -57,6 +59,7 @@ Elements::Entry Elements::build(const Instruction& op, const Position& position)
   if (op.is(Op::parameter)) return load(op, position);
   if (op.is(Op::constant)) return {kernel::constant_element(e_.builder, op.literal())};
   if (op.is(Op::iota)) return {iota(op, position)};
+  if (op.is(Op::map)) return {word_dot(op, position)};
   if (op.is(Op::pad)) return {pad(op, position)};
   if (op.is(Op::concatenate)) return {concatenate(op, position)};
   if (is_elementwise(op.op) || op.is(Op::bitcast_convert)) return compute(op, position);
@@ -107,6 +110,17 @@ Element Elements::iota(const Instruction& op, const Position& position) {
   if (!index.varying().in_lane(0)) e_.charge_irregular(6);
   const kernel::Converted number = kernel::convert(e_.value(index), op.type());
   return {number.value, number.code};
+}
+
+Element Elements::word_dot(const Instruction& map, const Position& position) {
+  const auto operand = [&](int64_t i) {
+    return splat(value_at(*map.operand(i), position), lanes_.width);
+  };
+  const auto [a, b] = types_within_words(map);
+  e_.tally.cost += 1;
+  return kernel::element_from_value(
+      S32, dot_words(bitcast(operand(0), kernel::value_scalar(a)),
+                     bitcast(operand(1), kernel::value_scalar(b)), operand(2)));
 }
 
 Value Elements::is_within(const Index& index, int64_t size) {

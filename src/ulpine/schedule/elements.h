@@ -46,6 +46,7 @@ class Elements {
   Entry load(const Instruction& parameter, const Position& position);
   Entry compute(const Instruction& op, const Position& position);
   kernel::Element iota(const Instruction& op, const Position& position);
+  kernel::Element word_dot(const Instruction& map, const Position& position);
   kernel::Element pad(const Instruction& op, Position position);
   kernel::Element concatenate(const Instruction& op, const Position& position);
   Position source_position(const Instruction& op, Position position);

@@ -6,6 +6,7 @@
 
 #include "ulpine/hlo/combiner.h"
 #include "ulpine/hlo/rewrite.h"
+#include "ulpine/passes/fusion/block_dots.h"
 #include "ulpine/passes/fusion/loop_nest.h"
 #include "ulpine/passes/fusion/narrow_dots.h"
 
@@ -169,10 +170,13 @@ Instruction* concatenate_in_a_tree(Builder& b, const Instruction& op) {
 }  // namespace
 
 bool rewrite_to_kernel_forms(Computation& computation, DotUnits units) {
-  const bool reshaped = rewrite(computation, [](Builder& b, Instruction& op) -> Instruction* {
+  const bool reshaped = rewrite(computation, [&](Builder& b, Instruction& op) -> Instruction* {
     if (op.is(Op::reduce_window) && !is_scan(op)) return pad_before_reduce_window(b, op);
     if (op.is(Op::convolution)) return plain_convolution(b, op);
-    if (op.is(Op::dot)) return interleave_packed_dot(b, op);
+    if (op.is(Op::dot)) {
+      Instruction* expanded = expand_block_dot(b, op, units);
+      return expanded != nullptr ? expanded : interleave_packed_dot(b, op);
+    }
     if (op.is(Op::concatenate)) return concatenate_in_a_tree(b, op);
     return nullptr;
   });

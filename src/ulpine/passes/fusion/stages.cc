@@ -267,7 +267,9 @@ bool is_hero(const Instruction& op) {
   return kind_of(op.op) == OpKind::accumulate || op.is(Op::dynamic_update_slice);
 }
 
-bool keeps_positions(const Instruction& op) { return is_elementwise(op.op) || is_view(op); }
+bool keeps_positions(const Instruction& op) {
+  return is_elementwise(op.op) || op.is(Op::map) || is_view(op);
+}
 
 std::vector<Cluster> find_stages(const Computation& computation) {
   return StageFinder(computation).run();
