@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "ulpine/support/error.h"
+#include "ulpine/support/format.h"
 
 namespace ulpine::codegen {
 
