@@ -3,6 +3,7 @@
 #   make demo        time a quantized transformer block beside XLA
 #   make test        run the linters, the C++ tests and the Python tests
 #   make bench       time every workload beside XLA, print tables and draw docs/performance.svg
+#   make fuzz        run random programs and fuzz each file reader, for about 80 minutes
 #   make lint        run the linters alone
 #   make format      format the C++ and the Python
 #   make build       build everything in build/$(PRESET)
@@ -16,6 +17,8 @@ UNITY ?= ON
 VENV ?= .venv
 TORCH_VENV ?= .venv-torch
 SEED ?= 1
+FUZZ_PROGRAMS ?= 100000
+FUZZ_SECONDS ?= 900
 NEW_PYTHON ?= python3.12
 NEW_JAX_VERSIONS ?= 0.11.2 0.12.2
 
@@ -27,7 +30,7 @@ TORCH_TESTS := tests/python/test_dlpack_torch.py tests/python/test_import_order.
 export PYTHONPATH := $(abspath $(BUILD))/python
 
 .PHONY: demo bench test test-cpp test-python test-torch test-wheel test-jax lint format wheel
-.PHONY: build configure setup packages test-packages
+.PHONY: fuzz build configure setup packages test-packages
 .NOTPARALLEL:
 
 demo: configure
@@ -79,6 +82,17 @@ test-jax: test-packages
 	set -e; for version in $(NEW_JAX_VERSIONS); do \
 	  $(NEW)/venv/bin/pip install --quiet jax==$$version; \
 	  PYTHONPATH=$(NEW)/python $(NEW)/venv/bin/python -m pytest --quiet tests/python/test_jax_*.py; \
+	done
+
+# `make test` takes the seeds below 10,000.
+fuzz: test-packages configure
+	cmake --build $(BUILD) --target fuzz_programs fuzz_readers
+	ULPINE_CACHE_DIR= ULPINE_GUARD_PAGES=1 ULPINE_VERIFY=1 \
+	  $(BUILD)/tests/fuzz/fuzz_programs 10000 $(FUZZ_PROGRAMS)
+	JAX_PLATFORMS=cpu $(BIN)/python tests/fuzz/seed_corpus.py $(BUILD)/corpus
+	set -e; for corpus in $(BUILD)/corpus/*/; do \
+	  ULPINE_READER=$$(basename $$corpus) $(BUILD)/tests/fuzz/fuzz_readers $$corpus \
+	    -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -artifact_prefix=$(BUILD)/; \
 	done
 
 wheel: setup
