@@ -28,6 +28,8 @@ void translate_error(const std::exception_ptr& pending, void*) {
     set_python_error("ResourceError", error);
   } catch (const Error& error) {
     set_python_error("InternalError", error);
+  } catch (const std::bad_alloc&) {
+    set_python_error("ResourceError", SystemError("out of memory"));
   }
 }
 

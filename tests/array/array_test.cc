@@ -122,6 +122,16 @@ TEST_F(Producer, IsDeletedOnceWhenRefused) {
   refuse();
   managed_.tensor.type.lanes = 4;
   refuse();
+  for (const int32_t rank : {-1, INT32_MAX}) {
+    managed_.tensor.rank = rank;
+    refuse();
+  }
+  managed_.tensor.dims = nullptr;
+  refuse();
+  managed_.tensor.data = nullptr;
+  refuse();
+  managed_.tensor.type.bits = 0;
+  refuse();
   strides_[0] = 4;
   refuse(CopyPolicy::never);
 }

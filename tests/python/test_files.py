@@ -93,6 +93,7 @@ def entry(**changes):
     [
         ([], "malformed"),
         ({"x": {}}, "malformed"),
+        (json.loads("[" * 65 + "]" * 65), "nests more than 64"),
         (entry(dtype="F9"), "'F9' is unknown"),
         (entry(shape=[-2]), "negative"),
         (entry(shape=[2.0]), "list of integers"),

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "ulpine/array/limits.h"
 #include "ulpine/array/strided.h"
 
 namespace ulpine {
@@ -104,6 +105,11 @@ StridedArray describe_tensor(const dlpack::Tensor& tensor, uint64_t flags) {
   }
   if (tensor.rank < 0 || (tensor.rank > 0 && tensor.dims == nullptr)) {
     throw ExchangeError("the DLPack tensor of rank {} has no dimensions", tensor.rank);
+  }
+  // Checked before the sizes are read, since a wrong rank runs past their end.
+  if (tensor.rank > kMaxRank) {
+    throw ExchangeError("the DLPack tensor has rank {}, and the limit is {}", tensor.rank,
+                        kMaxRank);
   }
   const Shape shape(lane_type(tensor.type), Dims(tensor.dims, tensor.dims + tensor.rank));
   if (tensor.data == nullptr && shape.size() > 0) {

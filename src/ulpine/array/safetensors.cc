@@ -17,6 +17,7 @@ using Json = nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr int64_t kMaxJsonDepth = 64;
 constexpr int64_t kTensorDataAlignment = 64;
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kVersionKey = "ulpine.format_version";
@@ -40,6 +41,23 @@ Shape stored_shape(const Shape& shape) {
   return describable ? shape : Shape(U8, {shape.nbytes()});
 }
 
+// Each open bracket costs the JSON parser a hundred bytes, so deep nesting is refused first.
+Json parse_shallow_json(std::string_view text) {
+  int64_t depth = 0;
+  bool is_quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') is_quoted = !is_quoted;
+    if (is_quoted) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > kMaxJsonDepth) {
+      throw InvalidInput("its header nests more than {} deep", kMaxJsonDepth);
+    }
+  }
+  return Json::parse(text);
+}
+
 Dims json_integers(const Json& list) {
   if (!list.is_array() || !std::ranges::all_of(list, &Json::is_number_integer)) {
     throw InvalidInput("a shape or its offsets are not a list of integers");
@@ -60,7 +78,7 @@ Shape listed_shape(const Json& entry) {
 Shape true_shape(const std::string& name, const Shape& listed, TensorMetadata& metadata) {
   const auto node = metadata.extract(packed_shape_key(name));
   if (!node) return listed;
-  const Json entry = Json::parse(node.mapped());
+  const Json entry = parse_shallow_json(node.mapped());
   Shape shape(element_type_named(entry.at("type").get<std::string>()),
               json_integers(entry.at("shape")));
   if (!shape.is_array() || stored_shape(shape) != listed) {
@@ -153,7 +171,7 @@ void SafetensorsReader::parse_header() {
   const auto length = static_cast<int64_t>(load_field(file_.data(), 0, 64));
   const int64_t data_start = kLengthBytes + length;
   if (data_start > file_.size()) throw InvalidInput("its header is cut short");
-  Json header = Json::parse(text.substr(kLengthBytes, length));
+  Json header = parse_shallow_json(text.substr(kLengthBytes, length));
   metadata_ = take_metadata(header);
   for (const auto& [name, entry] : header.items()) {
     const Shape listed = listed_shape(entry);

@@ -5,14 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "ulpine/array/limits.h"
 #include "ulpine/support/error.h"
 
 namespace ulpine {
 namespace {
-
-constexpr int64_t kMaxRank = 64;
-// Far past any memory, and low enough that positions in bits never overflow.
-constexpr int64_t kMaxArrayBits = int64_t{1} << 60;
 
 void check_dims(const Shape& shape) {
   if (shape.rank() > kMaxRank) {
