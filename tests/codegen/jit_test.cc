@@ -239,6 +239,11 @@ void add_lane_ops(Probe& probe, int lanes) {
   const auto source = [&](int i) { return (5 * i + 3) % (4 * lanes); };
   probe.expect("shuffle", shuffle(x, y, lane_list(lanes, source)),
                [&](int i) { return joined(p, q)[source(i)]; });
+  const auto odd = [](int i) { return 2 * i + 1; };
+  probe.expect("odd lanes of two", bitcast(shuffle(x, y, lane_list(2 * lanes, odd)), u32),
+               [&](int i) { return joined(p, q)[4 * i + 1] | joined(p, q)[4 * i + 3] << 16; });
+  probe.expect("odd booleans", shuffle(eq(x & 1, 1), lane_list(lanes, odd)),
+               [&](int i) { return p[odd(i)] & 1; });
   const Value first_is_less = slice_lanes(x, 0, 1) < slice_lanes(y, 0, 1);
   const Codes& chosen = decode_integer(S16, p[0]) < decode_integer(S16, q[0]) ? p : q;
   probe.expect("select of all", select(first_is_less, x, y), [&](int i) { return chosen[i]; });

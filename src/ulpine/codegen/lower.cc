@@ -197,15 +197,11 @@ class Lowering {
 
   // LLVM's search for bits that nobody demands starts at each constant mask, and takes a third of
   // the time for a chain of roundings. It gains only from masks that clear high bits, so the others
-  // pass through a cast in the entry block, which instruction selection does not see from a loop.
+  // are hidden.
   Value* hide_high_mask(Value* mask) {
     const llvm::APInt* bits = uniform_bits(mask);
     if (bits == nullptr || !bits->isNegative() || !mask->getType()->isVectorTy()) return mask;
-    Value*& hidden = hidden_masks_[mask];
-    if (hidden == nullptr) {
-      hidden = new llvm::BitCastInst(mask, mask->getType(), "", function_.getEntryBlock().begin());
-    }
-    return hidden;
+    return ir_.hide(mask);
   }
 
   // Unused lanes hold garbage. Where LLVM would make poison of it, freezing leaves some value.
@@ -354,7 +350,6 @@ class Lowering {
   std::vector<Value*> values_;  // By node.
   std::vector<llvm::AllocaInst*> variables_;
   std::vector<Region> open_;
-  llvm::DenseMap<Value*, Value*> hidden_masks_;
 };
 
 }  // namespace

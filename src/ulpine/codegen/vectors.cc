@@ -45,8 +45,44 @@ Value* VectorBuilder::shuffle(Value* a, Value* b, int lanes,
   };
   llvm::SmallVector<int, 64> mask;
   for (int i = 0; i < lanes; ++i) mask.push_back(source(i));
+  if (has_masks() && llvm::ShuffleVectorInst::isDeInterleaveMaskOfFactor(mask, 2)) {
+    const int bits = lane_bits_of(a);
+    if (bits == 1) {
+      // LLVM would move a mask register's bits one by one.
+      const auto bytes = [&](Value* x) {
+        return x ? CreateSExt(x, vector_of(getInt8Ty(), width)) : x;
+      };
+      return CreateIsNeg(shuffle(bytes(a), bytes(b), lanes, source));
+    }
+    if (b != nullptr && bits > 8 && lanes == width && lanes * bits == 512)
+      return permute_two(a, b, mask);
+  }
   if (b == nullptr) return CreateShuffleVector(as_vector(a), mask);
   return CreateShuffleVector(as_vector(a), as_vector(b), mask);
+}
+
+// Transposes and sums across lanes are trees of such shuffles. LLVM would spend half of their
+// compile time trying to merge each with those above it, and find nothing better.
+Value* VectorBuilder::permute_two(Value* a, Value* b, llvm::ArrayRef<int> mask) {
+  llvm::IntegerType* integer = getIntNTy(lane_bits_of(a));
+  llvm::SmallVector<llvm::Constant*, 32> indices;
+  for (const int lane : mask) indices.push_back(llvm::ConstantInt::get(integer, lane));
+  Value* hidden = hide(llvm::ConstantVector::get(indices));
+  llvm::Type* type = hidden->getType();
+  const intrinsic::ID permute = find_permute(lane_bits_of(a), 2 * lanes_of(a))->intrinsic;
+  return CreateBitCast(
+      CreateIntrinsic(type, permute, {CreateBitCast(a, type), hidden, CreateBitCast(b, type)}),
+      a->getType());
+}
+
+Value* VectorBuilder::hide(Value* constant) {
+  Value*& hidden = hidden_[constant];
+  if (hidden == nullptr) {
+    llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
+    hidden = llvm::IRBuilder<>(&entry, entry.begin())
+                 .Insert(new llvm::BitCastInst(constant, constant->getType()));
+  }
+  return hidden;
 }
 
 Value* VectorBuilder::slice(Value* value, int first, int count) {

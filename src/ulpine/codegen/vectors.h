@@ -39,6 +39,9 @@ class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
 
   llvm::AllocaInst* stack_slot(llvm::Type* type);
   Value* read_only(llvm::Constant* contents);  // A pointer to them.
+  // Passes it through a cast in the entry block, which instruction selection does not see from a
+  // loop.
+  Value* hide(Value* constant);
 
  private:
   // An instruction that picks `lanes` values at once from a table of `entries`.
@@ -52,6 +55,7 @@ class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
 
   std::optional<Permute> find_permute(int lane_bits, int entries) const;
   Value* apply_permute(const Permute& permute, Value* table, Value* indices);
+  Value* permute_two(Value* a, Value* b, llvm::ArrayRef<int> mask);
   Value* lookup_integers(Value* table, Value* indices);
   Value* lookup_in_halves(Value* table, Value* indices);
   Value* lookup_in_byte_planes(Value* table, Value* indices);
@@ -69,6 +73,7 @@ class VectorBuilder : public llvm::IRBuilder<llvm::TargetFolder> {
   bool has_masks() const { return isa_ == Isa::avx512 || isa_ == Isa::avx512_vbmi; }
 
   Isa isa_;
+  llvm::DenseMap<Value*, Value*> hidden_;
 };
 
 }  // namespace ulpine::codegen
