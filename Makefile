@@ -95,10 +95,12 @@ fuzz: test-packages configure
 	    -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -artifact_prefix=$(BUILD)/; \
 	done
 
+# MPI stays outside, because the library must be the one that the system's mpirun expects.
 wheel: setup
 	rm -rf dist build/unbundled
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/unbundled .
-	PATH=$(BIN):$$PATH auditwheel repair --wheel-dir dist build/unbundled/*.whl
+	PATH=$(BIN):$$PATH auditwheel repair --exclude 'libmpi.so*' --wheel-dir dist \
+	  build/unbundled/*.whl
 
 test-wheel: wheel
 	PYTHONPATH= $(BIN)/python -m pytest --quiet tests/wheel

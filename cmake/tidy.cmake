@@ -16,7 +16,8 @@ foreach(target ulpine ulpine_python)
   target_include_directories(tidy_units SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MPI_CXX_INCLUDE_DIRS}
                              $<FILTER:${paths},EXCLUDE,/src$>)
 endforeach()
-target_compile_definitions(tidy_units PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS} ULPINE_VERSION="" ULPINE_CODEGEN_HASH="")
+target_compile_definitions(tidy_units PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS}
+                           ULPINE_VERSION="" ULPINE_CODEGEN_HASH="")
 
 add_custom_target(tidy)
 foreach(folder ${tidy_folders})

@@ -24,7 +24,7 @@ using namespace nb::literals;
 // A Python number has no width of its own, so it takes the parameter's if it is of the same kind
 // or a lesser one.
 Literal as_number_argument(nb::handle number, ElementType type) {
-  const Literal exact = as_literal(number);
+  Literal exact = as_literal(number);
   if (!type.is_array() || exact.type().kind > type.kind) return exact;
   Literal converted = convert(exact, type);
   if (type.is_integer() && converted != convert(exact, type, {.saturate = true})) {
