@@ -7,6 +7,8 @@
 namespace ulpine {
 namespace {
 
+using UpdatedOperands = std::function<Instructions(const Instruction&)>;
+
 // For each instruction, by id, those that must run after it, with repeats.
 std::vector<std::vector<int>> find_successors(const Computation& computation) {
   std::vector<std::vector<int>> successors(computation.size());
@@ -22,10 +24,12 @@ std::vector<std::vector<int>> find_successors(const Computation& computation) {
   return successors;
 }
 
-// Counts the reads of each array that are still to come, seeing through views.
+// Counts the reads of each array that are still to come, seeing through views. An update is no
+// such read: of two updates one must copy, and waiting would only keep its other operands alive.
 class PendingReads {
  public:
-  explicit PendingReads(const Computation& computation) : reads_(computation.size()) {
+  PendingReads(const Computation& computation, const UpdatedOperands& updated_operands)
+      : updated_operands_(updated_operands), reads_(computation.size()) {
     for (const Instruction* op : computation.instructions()) {
       array_.push_back(is_view(*op) ? array_[op->operand(0)->id] : op->id);
       for (const int array : arrays_read_by(*op)) ++reads_[array];
@@ -33,13 +37,13 @@ class PendingReads {
   }
 
   int array_of(const Instruction& op) const { return array_[op.id]; }
-  bool has_many_readers(int array) const { return reads_[array] > 1; }
+  bool has_readers(int array) const { return reads_[array] > 0; }
 
-  // Returns the arrays that are left with one reader.
+  // Returns the arrays that are left with no reader.
   std::vector<int> finish(const Instruction& op) {
     std::vector<int> arrays;
     for (const int array : arrays_read_by(op)) {
-      if (--reads_[array] == 1) arrays.push_back(array);
+      if (--reads_[array] == 0) arrays.push_back(array);
     }
     return arrays;
   }
@@ -49,9 +53,11 @@ class PendingReads {
     std::set<int> arrays;
     if (is_view(op)) return arrays;
     for (const Instruction* operand : op.operands) arrays.insert(array_of(*operand));
+    for (const Instruction* operand : updated_operands_(op)) arrays.erase(array_of(*operand));
     return arrays;
   }
 
+  const UpdatedOperands& updated_operands_;
   std::vector<int> array_, reads_;
 };
 
@@ -69,13 +75,13 @@ Instructions order_for_updates(
     for (const int id : later) ++blockers[id];
   }
 
-  PendingReads reads(computation);
+  PendingReads reads(computation, updated_operands);
   std::set<std::pair<bool, int>> ready;  // Whether it would rather wait, and its id.
   std::vector<std::vector<int>> waiting_for(ops.size());
   const auto offer = [&](int id) {
     for (const Instruction* operand : updated_operands(*ops[id])) {
       const int array = reads.array_of(*operand);
-      if (!reads.has_many_readers(array)) continue;
+      if (!reads.has_readers(array)) continue;
       waiting_for[array].push_back(id);
       return ready.insert({true, id});
     }
