@@ -266,6 +266,18 @@ SourcePosition Attribute::position() const {
   return {};
 }
 
+std::string_view Attribute::op_name() const {
+  if (kind() != Kind::named_location) return {};
+  Cursor cursor = fields(Kind::named_location);
+  const std::string_view name = child(cursor).string();
+  if (!name.ends_with(':')) return name;
+  // That was the op's type, which JAX may put around its name.
+  const Attribute inner = child(cursor);
+  if (inner.kind() != Kind::named_location) return {};
+  cursor = inner.fields(Kind::named_location);
+  return child(cursor).string();
+}
+
 std::string Attribute::text(int depth) const {
   if (depth > kMaxNesting) throw Unsupported("an attribute is nested over {} deep", kMaxNesting);
   std::vector<std::string> parts;

@@ -60,6 +60,8 @@ class Attribute {
 
   // Of a location: the innermost place that it names.
   SourcePosition position() const;
+  // Of a location: the name of its op, with the scopes around it, or nothing.
+  std::string_view op_name() const;
 
   // As XLA spells it in HLO text: `{uplo = 76 : ui8, name = "x"}`.
   std::string text(int depth = 0) const;

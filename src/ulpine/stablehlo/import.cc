@@ -9,6 +9,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "ulpine/hlo/metadata.h"
 #include "ulpine/stablehlo/annotator.h"
 #include "ulpine/stablehlo/ops.h"
 
@@ -103,7 +104,7 @@ class Importer {
 
     Builder builder;
     std::unordered_map<ValueId, Instruction*> values;
-    Instruction origin;  // Holds the location of the operation that is being translated.
+    Instruction origin;  // Holds the location and name of the operation that is being translated.
   };
 
   std::string name_of_module(const Operation& top) const {
@@ -213,6 +214,7 @@ class Importer {
         continue;
       }
       body.origin.location = location_of(op);
+      set_op_name(body.origin, op.location.op_name());
       const Instructions results =
           op.dialect == "vhlo" ? translate_results(body, op) : translate_foreign(body, op);
       for (size_t i = 0; i < op.result_count; ++i) {
