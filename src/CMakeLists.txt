@@ -23,7 +23,7 @@ target_link_libraries(ulpine_codegen PRIVATE ulpine_core)
 
 # Everything, as the one shared library behind every front door.
 layer_sources(compiler_sources
-              hlo stablehlo host eval passes kernel schedule runtime api pjrt)
+              hlo stablehlo host eval passes kernel schedule runtime api audit pjrt)
 add_library(ulpine SHARED ${compiler_sources} $<TARGET_OBJECTS:ulpine_core>)
 add_library(ulpine::ulpine ALIAS ulpine)
 target_include_directories(ulpine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)

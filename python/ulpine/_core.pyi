@@ -1,6 +1,6 @@
 import typing
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -217,6 +217,46 @@ def report_legalization(
     program: str | bytes, target: str, /
 ) -> tuple[list[tuple[str, ElementType, ElementType | None, bool, int, int]], str]: ...
 def builtin_target_names() -> list[str]: ...
+
+class OpReport:
+    position: Final[int]
+    op: Final[str]
+    file: Final[str]
+    line: Final[int]
+    scope: Final[str]
+    backward: Final[bool]
+    shape: Final[str]
+    format: Final[str]
+    fault: Final[str | None]
+    count: Final[int]
+    min: Final[float]
+    max: Final[float]
+    min_magnitude: Final[float]
+    overflows: Final[int]
+    underflows: Final[int]
+    new_nans: Final[int]
+    updates: Final[int]
+    lost_updates: Final[int]
+    own_error: Final[float]
+    total_error: Final[float]
+
+class Report:
+    ops: Final[list[OpReport]]
+    faults: Final[list[OpReport]]
+    result_error: Final[float]
+    def to_table(self, rows: int | None = None) -> str: ...
+    def to_json(self) -> str: ...
+    def to_html(self) -> str: ...
+    def _repr_html_(self) -> str: ...
+
+class _Auditor:
+    temporary_bytes: Final[int]
+    def __init__(self, artifact: bytes, policy: str, name: str, /) -> None: ...
+    def __call__(self, arrays: list[Any], /) -> Report: ...
+
+_POLICY_ATTRIBUTE: str
+
+def _policy_text(rules: Sequence[tuple[str, str, str, str]], /) -> str: ...
 
 class SafetensorsReader:
     def __init__(self, path: str, /) -> None: ...

@@ -35,6 +35,18 @@ struct OptCommand {
 };
 void execute(const OptCommand& command);
 
+struct AuditCommand {
+  std::string program;
+  std::vector<std::string> inputs;
+  uint64_t seed = 0;
+  std::string format;
+  std::vector<std::string> types, ops, scopes;  // Each is "name=format".
+  std::string json, html;
+  bool all = false;
+  bool check = false;
+};
+void execute(const AuditCommand& command);
+
 struct FormatsCommand {
   std::string name;  // Empty for a table of all.
 };

@@ -21,19 +21,23 @@ void add_program(CLI::App& app, std::string& path) {
   app.add_option("program", path, "A file of HLO text, or - for standard input")->required();
 }
 
+void add_inputs(CLI::App& app, std::vector<std::string>& inputs, uint64_t& seed) {
+  app.add_option("inputs", inputs,
+                 "In order, FILE.npy, FILE.safetensors:TENSOR or 'random' for each parameter;\n"
+                 "or FILE.safetensors, matched by name. With none, all are random");
+  app.add_option("--seed", seed, "The seed of random inputs")->capture_default_str();
+}
+
 void add_run(CLI::App& parent, RunCommand& run) {
   CLI::App& app = add_command(parent, "run", "Compile and run a program", run);
   add_program(app, run.program);
-  app.add_option("inputs", run.inputs,
-                 "In order, FILE.npy, FILE.safetensors:TENSOR or 'random' for each parameter;\n"
-                 "or FILE.safetensors, matched by name. With none, all are random");
+  add_inputs(app, run.inputs, run.seed);
   app.add_option("-o,--output", run.outputs,
                  "Save the results instead of printing them: all in a .safetensors file,\n"
                  "or with one -o FILE.npy for each")
       ->allow_extra_args(false);
   app.add_option("--backend", run.backend, "cpu, or reference for the evaluator")
       ->capture_default_str();
-  app.add_option("--seed", run.seed, "The seed of random inputs")->capture_default_str();
   app.add_flag("--full", run.full, "Print every element of large results");
   app.add_flag("--time", run.time, "Print how long compiling and running take");
   CLI::Option* check =
@@ -65,6 +69,23 @@ void add_opt(CLI::App& parent, OptCommand& opt) {
       ->excludes(fuse);
 }
 
+void add_audit(CLI::App& parent, AuditCommand& audit) {
+  CLI::App& app = add_command(parent, "audit", "Find the ops that break in another format", audit);
+  add_program(app, audit.program);
+  add_inputs(app, audit.inputs, audit.seed);
+  app.add_option("-f,--format", audit.format, "The format in which to try every op on floats");
+  const auto add_choice = [&](const char* name, auto& choices, const char* summary) {
+    app.add_option(name, choices, summary)->type_name("NAME=FORMAT")->allow_extra_args(false);
+  };
+  add_choice("--type", audit.types, "The format for one type: f32=bf16");
+  add_choice("--op", audit.ops, "The format for one kind of op: dot=mxfp8");
+  add_choice("--scope", audit.scopes, "The format in a named scope: norm=f32, or norm=keep");
+  app.add_option("--json", audit.json, "Write the report as JSON to this file, or - to print it");
+  app.add_option("--html", audit.html, "Write the report as a page to this file");
+  app.add_flag("--all", audit.all, "List every op");
+  app.add_flag("--check", audit.check, "Fail if there is a fault");
+}
+
 void add_formats(CLI::App& parent, FormatsCommand& formats) {
   add_command(parent, "formats", "List the number formats, or describe one", formats)
       .add_option("name", formats.name, "A named or declared format, such as f8e4m3fn or f5e2m2");
@@ -76,9 +97,11 @@ int run_command_line(int argc, char** argv) {
   app.require_subcommand(0, 1);
   RunCommand run;
   OptCommand opt;
+  AuditCommand audit;
   FormatsCommand formats;
   add_run(app, run);
   add_opt(app, opt);
+  add_audit(app, audit);
   add_formats(app, formats);
   try {
     app.parse(argc, argv);

@@ -17,5 +17,9 @@ void bind_files(nb::module_& module);
 void bind_executable(nb::module_& module);
 void bind_jax(nb::module_& module);
 void bind_passes(nb::module_& module);
+void bind_audit(nb::module_& module);
+
+// Lets Ctrl-C stop a run that has released the interpreter.
+void raise_pending_signals();
 
 }  // namespace ulpine::python

@@ -68,13 +68,6 @@ nb::object as_result(Literal literal) {
   return nb::tuple(elements);
 }
 
-// Python runs signal handlers only on its main thread, so the others need not wait for its lock.
-void raise_pending_signals() {
-  if (gettid() != getpid()) return;
-  const nb::gil_scoped_acquire locked;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
 nb::object call_executable(const Executable& self, const nb::args& values) {
   const std::vector<Literal> arguments = as_arguments(values, self.parameter_shapes());
   return as_result([&] {
@@ -122,6 +115,13 @@ std::unique_ptr<Executable> compile_text(const std::string& text, const std::str
 }
 
 }  // namespace
+
+// Python runs signal handlers only on its main thread, so the others need not wait for its lock.
+void raise_pending_signals() {
+  if (gettid() != getpid()) return;
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
 
 void bind_executable(nb::module_& module) {
   nb::class_<Executable>(module, "Executable", "A compiled program. Threads may share it.")

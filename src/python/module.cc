@@ -51,4 +51,5 @@ NB_MODULE(_core, module) {
   bind_executable(module);
   bind_jax(module);
   bind_passes(module);
+  bind_audit(module);
 }

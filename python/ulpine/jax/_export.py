@@ -10,9 +10,13 @@ from ulpine.jax import _private
 from ulpine.jax._plugin import PLATFORM
 
 
-def to_stablehlo(function: Callable[..., Any], *arguments: Any) -> bytes:
+def lower(jitted: Any, *arguments: Any) -> Any:
     jax.devices()  # JAX finds its plugins, and so ulpine's rules, when it starts a back end.
-    lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=(PLATFORM,))
+    return jitted.trace(*arguments).lower(lowering_platforms=(PLATFORM,))
+
+
+def to_stablehlo(function: Callable[..., Any], *arguments: Any) -> bytes:
+    lowered = lower(jax.jit(function), *arguments)
     return _private.portable_artifact(lowered, _core._STABLEHLO_VERSION)
 
 

@@ -43,8 +43,9 @@ def register(platform: str) -> None:
     rules = {name: _widened(_private.cpu_rule(name), _at_least_f32) for name in _LAPACK_PRIMITIVES}
     for name in _EXPANDED_FUNCTIONS:
         rules[name] = _widened(_private.default_rule(name), _always_f64)
-    rules["erfc"] = _in_f32(_special.erfc, rules["erfc"])
-    rules["erf_inv"] = _in_f32(_special.erf_inv, rules["erf_inv"])
+    # As calls, so that retype and audit take each for one op.
+    rules["erfc"] = _in_f32(jax.jit(_special.erfc), rules["erfc"])
+    rules["erf_inv"] = _in_f32(jax.jit(_special.erf_inv), rules["erf_inv"])
     rules["lgamma"] = _exact_at_one_and_two(rules["lgamma"])
     rules["integer_pow"] = _widened(_private.default_rule("integer_pow"), _type_for_power)
     rules["exp2"] = _for_real_types("exp2", _exp2_rule)

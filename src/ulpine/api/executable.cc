@@ -7,6 +7,7 @@
 #include "ulpine/api/sharded_executable.h"
 #include "ulpine/eval/evaluator.h"
 #include "ulpine/hlo/sharding_annotation.h"
+#include "ulpine/passes/apply_formats.h"
 #include "ulpine/passes/intrinsics.h"
 #include "ulpine/runtime/cpu_program.h"
 #include "ulpine/support/error.h"
@@ -113,6 +114,7 @@ std::unique_ptr<Executable> compile_for_one_device(std::unique_ptr<Module> modul
                                                    const CompileOptions& options) {
   const DefaultFloatMode mode;
   if (options.backend == "reference") {
+    apply_format_policies(*module);
     expand_intrinsics(*module);
     return std::make_unique<ReferenceExecutable>(std::move(module));
   }

@@ -10,7 +10,16 @@
 namespace ulpine {
 namespace {
 
-// Calls that share callees can describe a program exponentially larger than its text.
+Instruction* inline_one(Builder& b, Instruction& op) {
+  if (op.is(Op::call) || op.is(Op::fusion)) return b.inline_call(*op.called[0], op.operands);
+  if (!calls_on_scalars(op)) return nullptr;
+  for (Computation* callee : op.called) replace_conditionals(*callee);
+  if (op.is(Op::map)) return map_elementwise(b, *op.called[0], op.operands, op.shape.dims());
+  return op.is(Op::reduce) ? expand_looping_reduce(b, op) : nullptr;
+}
+
+}  // namespace
+
 void check_inlined_size(const std::vector<Computation*>& computations) {
   constexpr int64_t kLimit = 10'000'000;
   std::unordered_map<const Computation*, int64_t> sizes;
@@ -26,16 +35,6 @@ void check_inlined_size(const std::vector<Computation*>& computations) {
     sizes[computation] = size;
   }
 }
-
-Instruction* inline_one(Builder& b, Instruction& op) {
-  if (op.is(Op::call) || op.is(Op::fusion)) return b.inline_call(*op.called[0], op.operands);
-  if (!calls_on_scalars(op)) return nullptr;
-  for (Computation* callee : op.called) replace_conditionals(*callee);
-  if (op.is(Op::map)) return map_elementwise(b, *op.called[0], op.operands, op.shape.dims());
-  return op.is(Op::reduce) ? expand_looping_reduce(b, op) : nullptr;
-}
-
-}  // namespace
 
 bool inline_calls(Module& module) {
   const std::vector<Computation*> computations = module.computations();

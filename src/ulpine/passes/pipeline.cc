@@ -1,5 +1,6 @@
 #include "ulpine/passes/pipeline.h"
 
+#include "ulpine/passes/apply_formats.h"
 #include "ulpine/passes/canonicalize.h"
 #include "ulpine/passes/driver.h"
 #include "ulpine/passes/expand.h"
@@ -20,7 +21,8 @@ bool legalize_for_cpu(Module& module) {
 }
 
 // Down to the core ops, on real values, in the types that kernels compute in.
-const Pass kLowering[] = {{"expand-intrinsics", expand_intrinsics},
+const Pass kLowering[] = {{"apply-format-policies", apply_format_policies},
+                          {"expand-intrinsics", expand_intrinsics},
                           {"normalize-layouts", normalize_layouts},
                           {"inline-calls", inline_calls},
                           {"expand-grid-calls", expand_grid_calls},

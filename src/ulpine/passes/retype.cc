@@ -45,15 +45,19 @@ class Retyper {
     }
     if (!can_retype(op.op) || !changes(op)) return nullptr;
 
-    Instructions operands = op.operands;
-    for (int64_t i = 0; i < std::ssize(operands); ++i) {
-      operands[i] = convert_leaves(b, operands[i], retyped(op, operands[i]->shape, i));
-    }
-    Instruction* clone = build(b, op, std::move(operands));
+    Instruction* clone = convert_and_build(b, op, op.operands);
     clone->control_predecessors = std::exchange(op.control_predecessors, {});
     Instruction* result = convert_leaves(b, clone, op.shape);
     clones_[result] = clone;
     return result;
+  }
+
+  Instruction* convert_and_build(Builder& b, const Instruction& op, Instructions operands) const {
+    if (!changes(op)) return b.clone(op, op.shape, std::move(operands));
+    for (int64_t i = 0; i < std::ssize(operands); ++i) {
+      operands[i] = convert_leaves(b, operands[i], retyped(op, operands[i]->shape, i));
+    }
+    return build(b, op, std::move(operands));
   }
 
  private:
@@ -130,6 +134,11 @@ bool can_retype(Op op) {
                            Op::outfeed,          Op::rng_bit_generator, Op::tuple,
                            Op::get_tuple_element};
   return kind_of(op) != OpKind::control && std::ranges::count(kFixed, op) == 0;
+}
+
+Instruction* build_retyped(Builder& b, const Instruction& op, Instructions operands,
+                           const TypePolicy& policy) {
+  return convert_leaves(b, Retyper(policy).convert_and_build(b, op, std::move(operands)), op.shape);
 }
 
 bool retype(Module& module, const TypePolicy& policy) {

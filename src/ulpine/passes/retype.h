@@ -30,4 +30,8 @@ bool can_retype(Op op);
 // - Control edges move to the new op. Convert pairs are never cancelled, so each op still rounds.
 bool retype(Module& module, const TypePolicy& policy);
 
+// The same for one op, on other operands of the same shapes. The result has the op's own shape.
+Instruction* build_retyped(Builder& b, const Instruction& op, Instructions operands,
+                           const TypePolicy& policy);
+
 }  // namespace ulpine
