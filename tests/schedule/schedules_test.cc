@@ -185,6 +185,20 @@ TEST(Reduce, AnyDimensions) {
        {"f32", "4,1", "1", "4"}});
 }
 
+TEST(Reduce, LongSumsStayAccurate) {
+  // Added one after another in f32, so many tenths would be several percent off.
+  const auto sums = compile(parse_hlo(R"(
+add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] add(a, b) }
+ENTRY main {
+  row = f32[16] parameter(0)  x = f32[16000000,16] broadcast(row), dimensions={1}  zero = f32[] constant(0)
+  ROOT r = f32[16] reduce(x, zero), dimensions={0}, to_apply=add
+})"));
+  const Shape shape(F32, {16});
+  const Literal tenths = test::make_literal(shape, std::vector(16, 0.1));
+  EXPECT_TRUE(test::matches(sums->run({&tenths, 1}),
+                            test::make_literal(shape, std::vector(16, 1.6e6)), {.relative = 1e-4}));
+}
+
 TEST(Reduce, ExtremesKeepNansAndSignedZeros) {
   for (const char* op : {"abs", "negate"}) {
     check_each(

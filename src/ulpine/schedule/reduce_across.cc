@@ -72,8 +72,9 @@ void emit_streaming(const Reduction& r, const VectorLoops& loops, const Work& wo
   const int64_t blocks = ceil_div(extent * r.rows * 4, e.machine().l1_bytes / 2);
   const int64_t block = std::min(extent, round_up(ceil_div(extent, blocks), loops.lanes));
   const Dims tiles = {product(loops.outer()), ceil_div(extent, block)};
-  const Parts parts =
-      split(std::min({16 / product(tiles), r.depth / 128, r.depth * block / 32768}));
+  const int64_t for_threads =
+      std::min({16 / product(tiles), r.depth / 128, r.depth * block / 32768});
+  const Parts parts = split(std::max(for_threads, r.depth / kLongestRun));
 
   work.loop(joined(Dims{parts.count}, tiles), [&](const Position& unit) {
     const Index first = e.tile_start(unit[2], block, extent);

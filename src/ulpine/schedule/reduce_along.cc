@@ -77,7 +77,8 @@ class Along {
 
   void emit(const Work& work, const Splitter& split) {
     const Dims tiles = {r_.batches, ceil_div(r_.columns, block_), ceil_div(r_.rows, tile_rows_)};
-    const Parts parts = split(std::min(32 / product(tiles), r_.depth / 16384));
+    const int64_t for_threads = std::min(32 / product(tiles), r_.depth / 16384);
+    const Parts parts = split(std::max(for_threads, r_.depth / lanes_.width / kLongestRun));
     const Dims order = batches_lie_together(r_) ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3};
     work.loop(pick(joined(Dims{parts.count}, tiles), order), [&](const Position& turn) {
       const Position unit = pick(turn, order);

@@ -45,6 +45,9 @@ struct Parts {
   std::function<void(const Index& part, const Position& result, Lanes, const Values& total)> finish;
 };
 
+// Parts also keep one lane from adding many more terms than this in a row, which loses accuracy.
+inline constexpr int64_t kLongestRun = 4096;
+
 // Each is given how many parts would suit it, and learns how many it may have.
 using Splitter = std::function<Parts(int64_t wanted)>;
 

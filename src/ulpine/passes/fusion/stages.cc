@@ -72,6 +72,11 @@ bool repeats_operand(const Instruction& op, int64_t position) {
   }
   if (op.is(Op::gather) || op.is(Op::broadcast) || is_elementwise(op.op))
     return op.shape.size() > size;
+  // A scatter of single elements is scalar code, so its indices are better computed in vectors
+  // first.
+  if (op.is(Op::scatter))
+    return position == std::ssize(op.operands) / 2 && size > 4096 &&
+           op.operands.back()->shape.size() <= size;
   // These evaluate every operand at every position, and keep one.
   if (op.is(Op::concatenate)) return !is_hero(op);
   return op.is(Op::pad) && op.shape.size() > 2 * size;
