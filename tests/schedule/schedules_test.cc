@@ -164,6 +164,14 @@ TEST(Scatter, SkipsWindowsThatDoNotFit) {
       {{"f32", "1", "add"}, {"bf16", "37", "add"}, {"s4", "19", "last"}, {"f64", "64", "max"}});
 }
 
+TEST(Scatter, SharesOutUpdatesThatNeverMeet) {
+  check_each(
+      R"(x = $T[40,$1,4] parameter(0)  i = s32[40,1,90] parameter(1)  u = $T[$1,40,90] parameter(2)
+                ROOT r = $T[40,$1,4] scatter(x, i, u), update_window_dims={0}, inserted_window_dims={2}, scatter_dims_to_operand_dims={2},
+                  input_batching_dims={0}, scatter_indices_batching_dims={0}, index_vector_dim=1, to_apply=$2)",
+      {{"f32", "21", "add"}, {"s4", "19", "last"}, {"u1", "7", "last"}});
+}
+
 TEST(Reduce, AnyDimensions) {
   check_each(
       "x = $T[$1] parameter(0)  start = $T[] parameter(1)  ROOT r = $T[$3] reduce(x, start), "
@@ -312,7 +320,8 @@ TEST(Dot, EveryLayoutAndNumberOfRows) {
            {"s8", "50", "65", "131", "s32"},
            {"s16", "37", "20", "33", "s32"},
            {"f32", "1", "1", "70001", "f32"},
-           {"f32", "3", "2", "1", "bf16"}});
+           {"f32", "3", "2", "1", "bf16"},
+           {"f32", "257", "256", "260", "f32"}});
     }
   }
 }
@@ -381,6 +390,8 @@ TEST(Convolution, EveryForm) {
        {"f32", "1,8,8,19", "3,3,1,19", "1,6,6,19", "size=3x3",
         "b01f_01io->b01f, feature_group_count=19"},
        {"bf16", "2,9,11,10", "3,3,10,20", "2,9,11,20", "size=3x3 pad=1_1x1_1", "b01f_01io->b01f"},
+       {"f32", "2,17,16,40", "3,4,40,48", "2,34,31,48",
+        "size=3x4 pad=2_1x1_2 lhs_dilate=2x2 rhs_reversal=1x0", "b01f_01io->b01f"},
        {"f32", "1,1,300", "1,1,7", "1,1,294", "size=7 rhs_reversal=1", "bf0_oi0->bf0"},
        {"s32", "4,3,10", "4,3,2", "2,4,17", "size=2 lhs_dilate=2 rhs_dilate=2",
         "bf0_oi0->bf0, batch_group_count=2"},

@@ -32,15 +32,18 @@ class Matmul {
     tile_rows_ = ceil_div(r.rows, ceil_div(r.rows, most_rows));
 
     // A deeper panel is cut into slabs along the first contracted dimension, or along all as one.
-    const int64_t fitting = machine.l2_bytes / 2 / (pitch_ * bytes);
+    // A small result of a deep product is cut so too, since only its slabs can keep threads busy.
     const int64_t steps = product(factors_.depth());
+    int64_t fitting = machine.l2_bytes / 2 / (pitch_ * bytes);
+    few_tiles_ = r.batches * r.rows * r.columns <= 1 << 15 && steps >= 2048;
+    if (few_tiles_) fitting = std::min(fitting, steps / 8);
     depth_ = steps / factors_.depth()[0] > fitting ? Dims{steps} : factors_.depth();
     slab_ = depth_;
     slab_[0] = ceil_div(depth_[0], ceil_div(steps, fitting));
     slabs_ = ceil_div(depth_[0], slab_[0]);
   }
 
-  void emit(const Work& work) {
+  void emit(const Work& work, const Splitter& split) {
     const int64_t panels = ceil_div(r_.columns, columns_);
     const int64_t tiles = ceil_div(r_.rows, tile_rows_);
     // Each band of rows decodes the panel again, which takes some 32 tiles to repay.
@@ -52,23 +55,30 @@ class Matmul {
     const bool prefetches =
         panels > 1 && slabs_ == 1 && r_.columns * r_.depth > e_.machine().l2_bytes / 2;
 
-    work.loop(Dims{r_.batches, ceil_div(tiles, band_tiles), panels}, [&](const Position& unit) {
-      const Index column = e_.tile_start(unit[2], columns_, r_.columns);
-      const TotalArray totals(e_, r_.combiner, (slabs_ > 1 ? band_tiles : 1) * tile_rows_ * pitch_);
-      if (slabs_ > 1) totals.fill(r_.combiner.empty_total(), lanes_.width);
+    const Parts parts = split(few_tiles_ ? std::min<int64_t>(slabs_, 16) : 1);
 
-      e_.loop(slabs_, [&](const Index& number) {
-        const Slab slab = pack(unit[0], column, number);
-        const Value count = min(tiles - e_.value(unit[1] * band_tiles), band_tiles);
-        e_.loop(e_.builder.index(0), count, band_tiles, [&](const Index& t) {
-          const Tile tile = {unit[0], e_.tile_start(unit[1] * band_tiles + t, tile_rows_, r_.rows),
-                             totals, slabs_ > 1 ? t * (tile_rows_ * pitch_) : 0};
-          if (prefetches) slab.packer.prefetch_next(Work::share(e_, t, band_tiles));
-          multiply(slab, tile);
-          e_.builder.branch(eq(e_.value(number), slabs_ - 1), [&] { finish(tile, column); });
-        });
-      });
-    });
+    work.loop(Dims{r_.batches, ceil_div(tiles, band_tiles), panels, parts.count},
+              [&](const Position& unit) {
+                const Value last_slab = e_.value((unit[3] + 1) * slabs_ / parts.count - 1);
+                const Index column = e_.tile_start(unit[2], columns_, r_.columns);
+                const TotalArray totals(e_, r_.combiner,
+                                        (slabs_ > 1 ? band_tiles : 1) * tile_rows_ * pitch_);
+                if (slabs_ > 1) totals.fill(r_.combiner.empty_total(), lanes_.width);
+
+                Work::share(e_, unit[3], parts.count).loop(slabs_, [&](const Index& number) {
+                  const Slab slab = pack(unit[0], column, number);
+                  const Value count = min(tiles - e_.value(unit[1] * band_tiles), band_tiles);
+                  e_.loop(e_.builder.index(0), count, band_tiles, [&](const Index& t) {
+                    const Tile tile = {unit[0],
+                                       e_.tile_start(unit[1] * band_tiles + t, tile_rows_, r_.rows),
+                                       totals, slabs_ > 1 ? t * (tile_rows_ * pitch_) : 0};
+                    if (prefetches) slab.packer.prefetch_next(Work::share(e_, t, band_tiles));
+                    multiply(slab, tile);
+                    e_.builder.branch(eq(e_.value(number), last_slab),
+                                      [&] { finish(tile, column, parts, unit[3]); });
+                  });
+                });
+              });
   }
 
  private:
@@ -198,12 +208,13 @@ class Matmul {
     });
   }
 
-  void finish(const Tile& tile, const Index& column) const {
+  void finish(const Tile& tile, const Index& column, const Parts& parts, const Index& part) const {
     e_.loop(tile_rows_, [&](const Index& i) {
       for_each_vector(e_, {columns_}, {lanes_.width, r_.stage.widening()}, Work::serial(e_),
                       [&](const Position& at, Lanes lanes) {
-                        r_.finish(r_.place(tile.batch, tile.row + i, column + at[0]), lanes,
-                                  tile.totals.load(tile.slot + i * pitch_ + at[0], lanes));
+                        parts.finish(part, r_.place(tile.batch, tile.row + i, column + at[0]),
+                                     lanes,
+                                     tile.totals.load(tile.slot + i * pitch_ + at[0], lanes));
                       });
     });
   }
@@ -211,7 +222,7 @@ class Matmul {
   const Reduction& r_;
   Emitter& e_;
   Factors factors_;
-  bool guarded_;
+  bool guarded_, few_tiles_;
   Lanes lanes_;
   int64_t tile_rows_, tile_vectors_;
   int64_t columns_, pitch_;  // Of a panel: those in use, and all.
@@ -221,6 +232,8 @@ class Matmul {
 
 }  // namespace
 
-void emit_matmul(const Reduction& r, const Work& work) { Matmul(r).emit(work); }
+void emit_matmul(const Reduction& r, const Work& work, const Splitter& split) {
+  Matmul(r).emit(work, split);
+}
 
 }  // namespace ulpine

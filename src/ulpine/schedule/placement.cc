@@ -44,53 +44,98 @@ void scatter_vector(Stage& stage, const Position& source, const Index& target, L
     store_codes(stage.emitter, stage.outputs[i], target, lanes, written[i].code);
 }
 
+// The loops of a scatter, which run over its updates.
+class Scatter {
+ public:
+  explicit Scatter(Stage& stage)
+      : stage_(stage),
+        e_(stage.emitter),
+        dims_(stage.hero->attrs<IndexingAttrs>()),
+        indices_(*stage.hero->operand(std::ssize(stage.outputs))),
+        sizes_(stage.hero->operands.back()->shape.dims()),
+        index_dims_(other_dims(std::ssize(sizes_), dims_.window_dims)),
+        along_(stage.sizes.size(), kNowhere) {
+    const Dims windowed = other_dims(std::ssize(stage.sizes),
+                                     joined(dims_.collapsed_dims, dims_.operand_batching_dims));
+    for (size_t i = 0; i < windowed.size(); ++i) along_[windowed[i]] = dims_.window_dims[i];
+    for (size_t i = 0; i < dims_.operand_batching_dims.size(); ++i) {
+      const int64_t dim = dims_.indices_batching_dims[i];
+      along_[dims_.operand_batching_dims[i]] =
+          index_dims_[dim - (dim > dims_.index_vector_dim ? 1 : 0)];
+    }
+  }
+
+  void emit(const Work& work) {
+    // Updates that differ in a leading dimension that no index moves never meet.
+    Dims apart;
+    for (int64_t dim = 0; dim < std::ssize(along_) && !contains(dims_.index_map, dim); ++dim) {
+      if (along_[dim] != kNowhere) apart.push_back(along_[dim]);
+    }
+    const auto not_apart = [&](Dims dims) {
+      std::erase_if(dims, [&](int64_t dim) { return contains(apart, dim); });
+      return dims;
+    };
+    const Dims in_order = not_apart(index_dims_);
+    const Dims in_vectors = not_apart(dims_.window_dims);
+    Position source(sizes_.size());
+    const auto set = [&](const Dims& dims, const Position& position) {
+      for (size_t i = 0; i < dims.size(); ++i) source[dims[i]] = position[i];
+    };
+
+    work.loop(pick(sizes_, apart), [&](const Position& unit) {
+      set(apart, unit);
+      e_.loop(pick(sizes_, in_order), [&](const Position& turn) {
+        set(in_order, turn);
+        if_window_fits(pick(source, index_dims_), [&](const Position& corner) {
+          const LoopChoices choices = {.lanes = stage_.lanes(), .repeatable = false};
+          for_each_vector(e_, pick(sizes_, in_vectors), choices, Work::serial(e_),
+                          [&](const Position& within, Lanes lanes) {
+                            set(in_vectors, within);
+                            scatter_vector(stage_, source, target(corner, source), lanes);
+                          });
+        });
+      });
+    });
+  }
+
+ private:
+  static constexpr int64_t kNowhere = -1;
+
+  // Runs `body` on the corner that the index vector at `batch` names, if the window fits there.
+  void if_window_fits(const Position& batch, const std::function<void(const Position&)>& body) {
+    Elements scalars(stage_, {});
+    Position corner(along_.size());
+    Value fits = e_.builder.constant(Scalar::boolean, 1);
+    for (int64_t i = 0; i < std::ssize(dims_.index_map); ++i) {
+      const int64_t dim = dims_.index_map[i];
+      const int64_t last = stage_.sizes[dim] - (along_[dim] == kNowhere ? 1 : sizes_[along_[dim]]);
+      const Value start =
+          scalars.index_at(indices_, index_position(batch, indices_, dims_.index_vector_dim, i));
+      fits = fits & (cast(start, Scalar::u64) <= last);
+      corner[dim] = e_.atoms.variable(start, {0, last});
+    }
+    e_.builder.branch(fits, [&] { body(corner); }, {}, kernel::Likelihood::likely);
+  }
+
+  Index target(Position corner, const Position& source) const {
+    for (size_t dim = 0; dim < corner.size(); ++dim) {
+      if (along_[dim] != kNowhere) corner[dim] = corner[dim] + source[along_[dim]];
+    }
+    return flatten(corner, stage_.sizes);
+  }
+
+  Stage& stage_;
+  Emitter& e_;
+  const IndexingAttrs& dims_;
+  const Instruction& indices_;
+  Dims sizes_;       // Of the updates.
+  Dims index_dims_;  // Their dimensions that choose an index vector.
+  Dims along_;       // For each dimension of the result, that of the updates which runs along it.
+};
+
 }  // namespace
 
-void emit_scatter(Stage& stage) {
-  Emitter& e = stage.emitter;
-  const Instruction& scatter = *stage.hero;
-  const auto& dims = scatter.attrs<IndexingAttrs>();
-  const Instruction& indices = *scatter.operand(std::ssize(stage.outputs));
-  const Shape& updates = scatter.operands.back()->shape;
-  const Dims batch_dims = other_dims(updates.rank(), dims.window_dims);
-  const Dims windowed =
-      other_dims(std::ssize(stage.sizes), joined(dims.collapsed_dims, dims.operand_batching_dims));
-  const Dims window = pick(updates.dims(), dims.window_dims);
-  Dims room = stage.sizes;  // The number of places at which a window fits.
-  for (size_t i = 0; i < windowed.size(); ++i) room[windowed[i]] -= window[i] - 1;
-
-  e.loop(pick(updates.dims(), batch_dims), [&](const Position& batch) {
-    const auto in_indices = [&](int64_t component) {
-      return index_position(batch, indices, dims.index_vector_dim, component);
-    };
-    Position corner(stage.sizes.size());
-    for (size_t i = 0; i < dims.operand_batching_dims.size(); ++i) {
-      corner[dims.operand_batching_dims[i]] = in_indices(0)[dims.indices_batching_dims[i]];
-    }
-    Elements scalars(stage, {});
-    Value fits = e.builder.constant(Scalar::boolean, 1);
-    for (int64_t i = 0; i < std::ssize(dims.index_map); ++i) {
-      const int64_t dim = dims.index_map[i];
-      const Value start = scalars.index_at(indices, in_indices(i));
-      fits = fits & (cast(start, Scalar::u64) < room[dim]);
-      corner[dim] = e.atoms.variable(start, {0, room[dim] - 1});
-    }
-    const auto scatter_window = [&] {
-      for_each_vector(e, window, {.lanes = stage.lanes(), .repeatable = false}, Work::serial(e),
-                      [&](const Position& within, Lanes lanes) {
-                        Position source(updates.rank());
-                        Position target = corner;
-                        for (size_t i = 0; i < batch.size(); ++i) source[batch_dims[i]] = batch[i];
-                        for (size_t i = 0; i < within.size(); ++i) {
-                          source[dims.window_dims[i]] = within[i];
-                          target[windowed[i]] = target[windowed[i]] + within[i];
-                        }
-                        scatter_vector(stage, source, flatten(target, stage.sizes), lanes);
-                      });
-    };
-    e.builder.branch(fits, scatter_window, {}, kernel::Likelihood::likely);
-  });
-}
+void emit_scatter(Stage& stage, const Work& work) { Scatter(stage).emit(work); }
 
 void emit_update_slice(Stage& stage, const Work& work) {
   const Instruction& update = *stage.hero->operand(1);

@@ -6,8 +6,9 @@
 
 namespace ulpine {
 
-// On one thread, in the order of the indices, so that results repeat exactly.
-void emit_scatter(Stage& stage);
+// Updates that may meet are made by one thread, in the order of the indices, so results repeat
+// exactly.
+void emit_scatter(Stage& stage, const Work& work);
 void emit_update_slice(Stage& stage, const Work& work);
 // One operand of a concatenate.
 void emit_piece(Stage& stage, int64_t number, const Work& work);

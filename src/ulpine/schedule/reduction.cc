@@ -82,14 +82,15 @@ Splitter unsplit(const Reduction& r) {
 }
 
 void emit_reduction(const Reduction& r, const Work& work, const Splitter& split) {
-  if (r.rows > kFewRows || r.multiplies_words()) return emit_matmul(r, work);
+  if (r.rows > kFewRows || r.multiplies_words()) return emit_matmul(r, work, split);
   if (!r.combiner.any_order()) return emit_across(r, plan_across(r), work, unsplit(r));
 
   const VectorLoops along = plan_along(r);
   const bool long_rows =
       along.regular && product(along.inner()) >= along.lanes && along.lanes >= r.stage.lanes();
   if (r.rows > kRowsAcross) {
-    return long_rows && r.depth >= 256 ? emit_along(r, along, work, split) : emit_matmul(r, work);
+    return long_rows && r.depth >= 256 ? emit_along(r, along, work, split)
+                                       : emit_matmul(r, work, split);
   }
   if (long_rows && r.depth >= 4 * along.lanes) return emit_along(r, along, work, split);
 

@@ -63,7 +63,7 @@ void emit_across(const Reduction& r, const VectorLoops& loops, const Work& work,
                  const Splitter& split);
 
 // A contraction with many rows: the second operand is decoded into panels that stay in the cache.
-void emit_matmul(const Reduction& r, const Work& work);
+void emit_matmul(const Reduction& r, const Work& work, const Splitter& split);
 
 // Chooses among those.
 void emit_reduction(const Reduction& r, const Work& work, const Splitter& split);

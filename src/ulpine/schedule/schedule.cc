@@ -162,9 +162,7 @@ class Scheduler {
   void schedule_update(const Instruction& hero) {
     for (int64_t i = 0; i < std::ssize(results_); ++i)
       schedule_.updates.push_back({hero.operand(i)->index(), i});
-    launch_stage(nanoseconds_, [&](Stage& stage, const Work& work) {
-      hero.is(Op::scatter) ? emit_scatter(stage) : emit_update_slice(stage, work);
-    });
+    launch_stage(nanoseconds_, hero.is(Op::scatter) ? emit_scatter : emit_update_slice);
   }
 
   void schedule_reduction() {

@@ -2,97 +2,15 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
-#include "ulpine/hlo/combiner.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/fusion/block_dots.h"
 #include "ulpine/passes/fusion/loop_nest.h"
 #include "ulpine/passes/fusion/narrow_dots.h"
+#include "ulpine/passes/fusion/window_forms.h"
 
 namespace ulpine {
 namespace {
-
-// Moves the padding and base dilation of `window`, which runs along `dims`, into a pad's
-// attributes.
-PadAttrs take_padding(Window& window, const Dims& dims, int64_t rank) {
-  PadAttrs padding = {Dims(rank), Dims(rank), Dims(rank)};
-  for (size_t i = 0; i < window.size(); ++i) {
-    padding.low[dims[i]] = std::exchange(window[i].pad_low, 0);
-    padding.high[dims[i]] = std::exchange(window[i].pad_high, 0);
-    padding.interior[dims[i]] = std::exchange(window[i].base_dilation, 1) - 1;
-  }
-  return padding;
-}
-
-// What stands for padding, which must not count. A sum's initial value need not be neutral.
-Instruction* neutral_term(Builder& b, const Instruction& op, int64_t result) {
-  Instruction* initial = op.operand(std::ssize(op.operands) / 2 + result);
-  const std::optional<Op> combines = combining_op(*op.called[0], result);
-  if (combines == Op::multiply) return b.scalar(initial->type(), 1);
-  return combines == Op::add || combines == Op::xor_ ? b.scalar(initial->type(), -0.0) : initial;
-}
-
-Instruction* pad_before_reduce_window(Builder& b, const Instruction& op) {
-  WindowAttrs attrs = op.attrs<WindowAttrs>();
-  const int64_t rank = std::ssize(attrs.window);
-  const PadAttrs padding = take_padding(attrs.window, dims_between(0, rank), rank);
-  if (attrs == op.attrs<WindowAttrs>()) return nullptr;
-  Instructions operands = op.operands;
-  const size_t inputs = operands.size() / 2;
-  for (size_t i = 0; i < inputs; ++i) {
-    operands[i] = b.pad(operands[i], neutral_term(b, op, static_cast<int64_t>(i)), padding);
-  }
-  return b.add(Op::reduce_window, op.shape, operands, attrs, op.called);
-}
-
-Instruction* convolve(Builder& b, Instruction* input, Instruction* kernel,
-                      const ConvolutionAttrs& attrs, const Shape& result) {
-  return b.add(Op::convolution, result,
-               {b.convert(input, result.type()), b.convert(kernel, result.type())}, attrs);
-}
-
-// With enough output features a convolution is a matrix product, whose vectors run along them. So
-// features go last in every array, and the transposes fuse with their neighbours.
-Instruction* convolve_features_last(Builder& b, Instruction* input, Instruction* kernel,
-                                    ConvolutionAttrs attrs, const Shape& result) {
-  const Dims output_order =
-      joined(Dims{attrs.output_batch}, attrs.output_spatial, Dims{attrs.output_feature});
-  input = b.transpose(
-      input, joined(Dims{attrs.input_batch}, attrs.input_spatial, Dims{attrs.input_feature}));
-  kernel = b.transpose(kernel,
-                       joined(attrs.kernel_spatial, Dims{attrs.kernel_input, attrs.kernel_output}));
-
-  const int64_t last = result.rank() - 1;
-  attrs.input_batch = attrs.output_batch = 0;
-  attrs.input_spatial = attrs.output_spatial = dims_between(1, last);
-  attrs.input_feature = attrs.output_feature = attrs.kernel_output = last;
-  attrs.kernel_spatial = dims_between(0, last - 1);
-  attrs.kernel_input = last - 1;
-  const Shape shape = result.with_dims(pick(result.dims(), output_order));
-
-  Dims back(output_order.size());
-  for (int64_t i = 0; i <= last; ++i) back[output_order[i]] = i;
-  return b.transpose(convolve(b, input, kernel, attrs, shape), back);
-}
-
-Instruction* plain_convolution(Builder& b, const Instruction& op) {
-  ConvolutionAttrs attrs = op.attrs<ConvolutionAttrs>();
-  const PadAttrs padding = take_padding(attrs.window, attrs.input_spatial, op.shape.rank());
-  Dims reversed;
-  for (size_t i = 0; i < attrs.window.size(); ++i) {
-    if (std::exchange(attrs.window[i].reversed, false)) reversed.push_back(attrs.kernel_spatial[i]);
-  }
-  // Values move while they are narrow, if their type has the zero that padding needs.
-  Instruction* input = before_widening(op.operand(0));
-  if (!input->type().has_zero) input = op.operand(0);
-  input = b.pad(input, b.scalar(input->type(), 0), padding);
-  Instruction* kernel = b.reverse(before_widening(op.operand(1)), reversed);
-  if (op.shape.dim(attrs.output_feature) >= 8 * attrs.feature_groups * attrs.batch_groups) {
-    return convolve_features_last(b, input, kernel, attrs, op.shape);
-  }
-  return convolve(b, input, kernel, attrs, op.shape);
-}
 
 // What the weights of a dot are decoded from, along their last dimension.
 struct PackedWeights {
@@ -150,10 +68,21 @@ Instruction* interleave_packed_dot(Builder& b, const Instruction& op) {
   return b.dot(lhs, deinterleave(b, op.operand(1), ways), attrs, op.type());
 }
 
+// A concatenate of a concatenate copies the inner one's parts only once.
+Instruction* flatten_concatenate(Builder& b, const Instruction& op) {
+  Instructions parts;
+  for (Instruction* part : op.operands) {
+    const bool nested =
+        part->is(Op::concatenate) && part->dims() == op.dims() && part->operands.size() <= 4;
+    parts = joined(std::move(parts), nested ? part->operands : Instructions{part});
+  }
+  return parts.size() > op.operands.size() ? b.concatenate(parts, op.dims()[0]) : nullptr;
+}
+
 // Each operand of a concatenate costs a loop to compile. In a tree, equal branches compile once.
 Instruction* concatenate_in_a_tree(Builder& b, const Instruction& op) {
   constexpr int64_t kBranches = 32;
-  if (std::ssize(op.operands) <= kBranches) return nullptr;
+  if (std::ssize(op.operands) <= kBranches) return flatten_concatenate(b, op);
   Instructions level = op.operands;
   while (level.size() > 1) {
     Instructions next;
@@ -171,7 +100,7 @@ Instruction* concatenate_in_a_tree(Builder& b, const Instruction& op) {
 
 bool rewrite_to_kernel_forms(Computation& computation, DotUnits units) {
   const bool reshaped = rewrite(computation, [&](Builder& b, Instruction& op) -> Instruction* {
-    if (op.is(Op::reduce_window) && !is_scan(op)) return pad_before_reduce_window(b, op);
+    if (op.is(Op::reduce_window) && !is_scan(op)) return plain_reduce_window(b, op);
     if (op.is(Op::convolution)) return plain_convolution(b, op);
     if (op.is(Op::dot)) {
       Instruction* expanded = expand_block_dot(b, op, units);
@@ -181,7 +110,8 @@ bool rewrite_to_kernel_forms(Computation& computation, DotUnits units) {
     return nullptr;
   });
   const bool narrowed = rewrite(computation, [&](Builder& b, Instruction& op) {
-    return is_contraction(op) ? narrow_contraction(b, op, units) : nullptr;
+    Instruction* narrow = is_contraction(op) ? narrow_contraction(b, op, units) : nullptr;
+    return narrow == nullptr && op.is(Op::dot) ? dot_with_rows_in_order(b, op) : narrow;
   });
   return reshaped || narrowed;
 }

@@ -48,6 +48,16 @@ Instruction* before_widening(Instruction* op) {
   return is_lossless_convert(*op) ? op->operand(0) : op;
 }
 
+Instruction* dot_with_rows_in_order(Builder& b, const Instruction& op) {
+  const LoopNest nest = loop_nest_of(op);
+  DotAttrs attrs = op.attrs<DotAttrs>();
+  const bool repays = nest.count(nest.rows) >= 256 && nest.count(nest.columns) >= 256 &&
+                      product(nest.combined) >= 256;
+  if (!repays || nest.reads[0].array != op.operand(0)) return nullptr;
+  Instruction* lhs = contracted_last(b, op.operand(0), attrs.lhs_batch, attrs.lhs_contracting);
+  return lhs == op.operand(0) ? nullptr : b.dot(lhs, op.operand(1), attrs, op.type());
+}
+
 Instruction* narrow_contraction(Builder& b, const Instruction& op, DotUnits units) {
   const LoopNest nest = loop_nest_of(op);
   if (nest.count(nest.rows) <= kFewRows || nest.combined.empty() || nest.combined.back() < 8)
