@@ -28,11 +28,13 @@ def pytest_configure() -> None:
         from jax._src import test_util
 
         test_util._get_device_tags = lambda: {"cpu"}
-        provide_pallas_test_base(test_util)
+        provide_pallas_test_modules(test_util)
 
 
-def provide_pallas_test_base(test_util: Any) -> None:
-    """JAX's wheel lacks the base class of the Pallas tests. On a CPU only the interpreted run."""
+def provide_pallas_test_modules(test_util: Any) -> None:
+    """JAX's wheel lacks two modules that its Pallas tests import. A CPU runs the interpreted."""
+    import hypothesis
+    from jax import _src
     from jax._src import pallas
     from jax.experimental import pallas as pl
 
@@ -48,6 +50,12 @@ def provide_pallas_test_base(test_util: Any) -> None:
             return pl.pallas_call(*args, **options, interpret=True)
 
     pallas.pallas_test_util = SimpleNamespace(PallasTest=PallasTest, PallasTPUTest=PallasTest)
+    few = {"max_examples": 3, "suppress_health_check": list(hypothesis.HealthCheck)}
+    hypothesis.settings.register_profile("few", deadline=None, derandomize=True, **few)
+    _src.hypothesis_test_util = SimpleNamespace(
+        setup_hypothesis=lambda **_: hypothesis.settings.load_profile("few"),
+        hypothesis_is_thread_safe=lambda: True,
+    )
     if os.environ["JAX_PLATFORMS"] == "ulpine":  # No test may pass by way of the interpreter.
         del pallas.hlo_interpreter.pallas_call_hlo_interpret
 
