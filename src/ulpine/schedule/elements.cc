@@ -1,6 +1,10 @@
 #include "ulpine/schedule/elements.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "ulpine/passes/fusion/stages.h"
 
 #include "ulpine/passes/fusion/block_dots.h"
 
@@ -175,7 +179,9 @@ Index Elements::clamped_start(const Instruction& starts, const Position& positio
   if (!type.is_signed && type.bits < 32 && std::cmp_less_equal(low_bits(type.bits), last))
     return e_.atoms.variable(start, {0, last});
   const int64_t limit = start.scalar() == Scalar::i32 ? std::min<int64_t>(last, INT32_MAX) : last;
-  return e_.atoms.variable(min(max(start, 0), limit), {0, last});
+  const int64_t factor = std::gcd(index_factor(starts), limit);
+  const Value units = min(max(start, 0), limit) >> std::countr_zero<uint64_t>(factor);
+  return e_.atoms.variable(units, {0, last / factor}) * factor;
 }
 
 Position Elements::gathered_position(const Instruction& op, const Position& position) {

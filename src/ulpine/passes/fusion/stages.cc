@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "ulpine/passes/fusion.h"
 #include "ulpine/passes/fusion/loop_nest.h"
+#include "ulpine/passes/helpers.h"
 
 namespace ulpine {
 namespace {
@@ -45,6 +47,7 @@ bool takes_epilogue(const Instruction& op) {
 bool is_free(const Instruction& op) {
   if (op.is(Op::convert)) return op.type().storage_bits() >= op.operand(0)->type().storage_bits();
   if (op.is(Op::transpose)) return op.dims().back() == op.shape.rank() - 1;
+  if (index_factor(op) != 1) return true;
   return is_view(op) || op.is(Op::broadcast) || op.is(Op::iota) || op.is(Op::slice) ||
          op.is(Op::dynamic_slice) || op.is(Op::reverse);
 }
@@ -270,6 +273,12 @@ bool is_hero(const Instruction& op) {
     return !interleaves && (op.operands.size() > 4 || op.shape.size() > 2048);
   }
   return kind_of(op.op) == OpKind::accumulate || op.is(Op::dynamic_update_slice);
+}
+
+int64_t index_factor(const Instruction& op) {
+  if (!op.is(Op::multiply) || op.shape.rank() != 0 || !op.type().is_integer()) return 1;
+  // Only a power of two survives overflow, and eight packed elements of any type fill whole bytes.
+  return static_cast<int64_t>(std::gcd(splat_code(op.operand(1)).value_or(1), uint64_t{8}));
 }
 
 bool keeps_positions(const Instruction& op) {

@@ -17,6 +17,10 @@ inline constexpr std::string_view kStageKind = "kLoop";
 // A reduce, reduce-window, contraction, scatter, dynamic-update-slice or large concatenate.
 bool is_hero(const Instruction& op);
 
+// A known factor of a scalar integer. Stages compute such an op themselves, and so can tell that a
+// block which starts there starts on a whole byte.
+int64_t index_factor(const Instruction& op);
+
 // Whether each position of `op` reads the same row-major position of every operand but scalars.
 bool keeps_positions(const Instruction& op);
 
