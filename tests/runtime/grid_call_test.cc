@@ -90,22 +90,50 @@ std::vector<GridCase> grid_cases() {
   };
 }
 
+std::pair<int64_t, bool> tasks_and_skipped_fill(std::string_view text) {
+  const std::unique_ptr<Module> module = parse_hlo(text);
+  prepare_for_fusion(*module);
+  int64_t tasks = 1;
+  bool skips_fill = false;
+  for (const Instruction* op : module->entry->instructions()) {
+    if (const auto* turns = op->annotations.find(kIndependentTurns)) tasks = std::stoll(*turns);
+    skips_fill |= op->is(Op::custom_call);
+  }
+  return {tasks, skips_fill};
+}
+
 TEST(GridCall, RunsInParallelOnlyWhereOrderCannotMatter) {
   for (const GridCase& test : grid_cases()) {
     SCOPED_TRACE(test.name);
     EXPECT_TRUE(compiles_correctly(grid_program(test, false)));
     EXPECT_TRUE(compiles_correctly(grid_program(test, true)));
 
-    const std::unique_ptr<Module> module = parse_hlo(grid_program(test, true));
-    prepare_for_fusion(*module);
-    int64_t tasks = 1;
-    bool skips_fill = false;
-    for (const Instruction* op : module->entry->instructions()) {
-      if (const auto* turns = op->annotations.find(kIndependentTurns)) tasks = std::stoll(*turns);
-      skips_fill |= op->is(Op::custom_call);
-    }
-    EXPECT_EQ(tasks, test.tasks);
-    EXPECT_EQ(skips_fill, test.skips_fill);
+    EXPECT_EQ(tasks_and_skipped_fill(grid_program(test, true)),
+              std::pair(test.tasks, test.skips_fill));
+  }
+}
+
+TEST(GridCall, TakesTheOnlyWindowOfAnOutputAsItsBlock) {
+  for (const auto& [read_at, tasks] : {std::pair("start", 8), {"i", 1}}) {
+    const std::string text = fmt::format(R"(
+      starts {{ i = s32[] parameter(0)  ROOT zero = s32[] constant(0) }}
+      step {{
+        i = s32[] parameter(0)
+        whole = s4[192] parameter(1)
+        size = s32[] constant(24)
+        start = s32[] multiply(i, size)
+        old = s4[24] dynamic-slice(whole, {}), dynamic_slice_sizes={{24}}
+        new = s4[24] negate(old)
+        ROOT next = s4[192] dynamic-update-slice(whole, new, start)
+      }}
+      ENTRY main {{
+        first = s4[192] parameter(0)
+        size = s32[] constant(8)
+        ROOT last = s4[192] grid-call(size, first), grid_rank=1, index_map=starts, kernel=step
+      }})",
+                                         read_at);
+    EXPECT_TRUE(compiles_correctly(text));
+    EXPECT_EQ(tasks_and_skipped_fill(text).first, tasks);
   }
 }
 

@@ -9,7 +9,7 @@ namespace ulpine {
 bool expand_rare_ops(Module& module);
 
 // Makes each grid-call into while loops, and marks one whose turns are independent. The module must
-// have no calls.
+// have no calls or annotation ops.
 bool expand_grid_calls(Module& module);
 
 // Computes on the real and imaginary parts of complex values. A complex array remains only where it

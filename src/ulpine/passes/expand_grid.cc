@@ -137,7 +137,7 @@ bool expand_grid_calls(Module& module) {
   return rewrite(module, [](Builder& b, Instruction& op) -> Instruction* {
     // Only what is proved here may run out of order, whatever the input says.
     if (op.is(Op::while_)) op.annotations.erase(kIndependentTurns);
-    return op.is(Op::grid_call) ? GridExpander(op).run(b) : nullptr;
+    return op.is(Op::grid_call) ? GridExpander(*use_windows_as_blocks(b, op)).run(b) : nullptr;
   });
 }
 

@@ -5,52 +5,15 @@
 
 #include "ulpine/eval/scalar_function.h"
 #include "ulpine/hlo/rewrite.h"
-#include "ulpine/passes/canonicalize.h"
 #include "ulpine/passes/helpers.h"
-#include "ulpine/passes/simplify.h"
+#include "ulpine/passes/specialize.h"
 
 namespace ulpine {
 namespace {
 
 // An index map is evaluated at no more points than this for each axis, which takes under a second.
 constexpr int64_t kMaxProbedPoints = 1 << 20;
-constexpr int kMaxFoldingRounds = 4;
 constexpr int64_t kUnknownSize = -1;
-
-// Some results of a computation, simplified with some of its scalar parameters set to zero.
-class Specialized {
- public:
-  Specialized(const Computation& source, const Dims& zeroed, const Dims& results) {
-    const Computation& copy = *module_.add_copy(source);
-    std::vector<Shape> shapes;
-    for (const Instruction* parameter : copy.parameters()) shapes.push_back(parameter->shape);
-    module_.entry =
-        build_computation(module_, source.name, shapes, [&](Builder& b, Instructions arguments) {
-          for (const int64_t number : zeroed) arguments[number] = b.scalar(S32, 0);
-          return b.tuple(pick(elements_of(b, b.inline_call(copy, arguments)), results));
-        });
-    remove_empty_arrays(module_);
-    for (int round = 0; round < kMaxFoldingRounds; ++round) {
-      if (!simplify(module_)) break;
-    }
-    remove_dead_code(*module_.entry);
-  }
-
-  const Computation& computation() const { return *module_.entry; }
-
-  // The numbers of the parameters on which those results depend.
-  Dims parameters_read() const {
-    const std::vector<Instructions> users = find_users(computation());
-    Dims numbers;
-    for (const Instruction* parameter : computation().parameters()) {
-      if (!users[parameter->id].empty()) numbers.push_back(parameter->index());
-    }
-    return numbers;
-  }
-
- private:
-  Module module_;
-};
 
 bool has_any_of(const Dims& values, const Dims& wanted) {
   return std::ranges::any_of(wanted, [&](int64_t value) { return contains(values, value); });
@@ -82,7 +45,7 @@ class GridPlanner {
     for (int64_t output = 0; output < grid.outputs; ++output) {
       for (const int64_t position : grid.start_positions(output)) {
         start_reads_.push_back(
-            Specialized(grid.index_map, unit_axes_, {position}).parameters_read());
+            parameters_read(*specialize(grid.index_map, {position}, unit_axes_)->entry));
       }
       Dims& separating = separating_axes_.emplace_back(axes_);
       std::erase_if(separating, [&](int64_t axis) { return !separates(axis, output); });
@@ -126,16 +89,10 @@ class GridPlanner {
 
   // Whether, at all these points, the block is one tile along `dims` and tells the id on `axis`.
   bool probe(int64_t axis, int64_t output, const Dims& dims, const Dims& sizes) const {
-    const Specialized map(grid_.index_map, {}, pick(grid_.start_positions(output), dims));
-    Module module;
-    const auto without_inputs = [&](Builder& b, Instructions arguments) {
-      for (int64_t i = grid_.rank; i < grid_.first_output; ++i) {
-        arguments.push_back(zeros(b, grid_.op.operand(i)->shape));
-      }
-      return b.inline_call(*module.add_copy(map.computation()), arguments);
-    };
+    const auto map = specialize(grid_.index_map, pick(grid_.start_positions(output), dims));
     Computation* on_ids = build_computation(
-        module, "starts", std::vector(grid_.rank, Shape(S32, {})), without_inputs);
+        *map, "starts", std::vector(grid_.rank, Shape(S32, {})),
+        [&](Builder& b, const Instructions& ids) { return inline_on_first(b, *map->entry, ids); });
     remove_dead_code(*on_ids);
 
     eval::ScalarFunction starts_at(*on_ids);
@@ -173,8 +130,8 @@ class GridPlanner {
 
   // The parameters that matter to a step whose ids on these axes are 0.
   Dims read_by_kernel(const Dims& zero_axes) const {
-    return Specialized(grid_.kernel, joined(unit_axes_, zero_axes), needed_results_)
-        .parameters_read();
+    return parameters_read(
+        *specialize(grid_.kernel, needed_results_, joined(unit_axes_, zero_axes))->entry);
   }
 
   Dims find_parallel_axes() const {

@@ -28,4 +28,8 @@ struct GridPlan {
 // The index map and the kernel must have no calls.
 GridPlan plan_grid(const GridCall& grid);
 
+// A grid-call with the same result. If the kernel only touches one window of a block, at a place
+// that the point and the inputs decide, that window is the block.
+Instruction* use_windows_as_blocks(Builder& b, Instruction& grid_call);
+
 }  // namespace ulpine
