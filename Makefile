@@ -81,7 +81,8 @@ test-jax: test-packages
 	cmake --build $(NEW) --target ulpine_python
 	set -e; for version in $(NEW_JAX_VERSIONS); do \
 	  $(NEW)/venv/bin/pip install --quiet jax==$$version; \
-	  PYTHONPATH=$(NEW)/python $(NEW)/venv/bin/python -m pytest --quiet tests/python/test_jax_*.py; \
+	  PYTHONPATH=$(NEW)/python $(NEW)/venv/bin/python -m pytest --quiet tests/python/test_jax_*.py \
+	    tests/python/test_pallas.py; \
 	done
 
 # `make test` takes the seeds below 10,000.

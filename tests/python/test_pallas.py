@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax._src.pallas.primitives import load, store  # No public name lasts across versions.
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
-from jax.experimental.pallas import triton as pltriton
 
 import ulpine
 from ulpine.testing import assert_allclose, assert_ulp
@@ -68,6 +68,7 @@ def accumulating(x, **options):
         def _():
             out_ref[...] = jnp.zeros_like(out_ref)
 
+        x_ref[0] += 1
         out_ref[...] = out_ref[...] * 2 + x_ref[...]
 
     tile, total = (pl.BlockSpec((4, 8), f) for f in (lambda i, j: (i, j), lambda i, j: (0, j)))
@@ -100,7 +101,6 @@ def prefetched_indices_out_of_range(x, **options):
 
 def aliased_with_dynamic_grid(x, **options):
     def kernel(x_ref, out_ref):
-        x_ref[0] += 1
         out_ref[...] += x_ref[...] * pl.num_programs(0)
 
     specs = {"grid": (jnp.sum(x[0] > 999) + 4,), "in_specs": [ROWS], "out_specs": ROWS}
@@ -111,13 +111,21 @@ def masked(x, **options):
     def kernel(x_ref, out_ref):
         start = pl.program_id(0) * 16
         is_inside = start + jnp.arange(16) < 40
-        piece = pltriton.load(x_ref.at[start % 24, pl.ds(start, 16)], mask=is_inside, other=7.0)
-        pltriton.store(out_ref.at[start * 0, pl.ds(start, 16)], piece + piece.sum(), mask=is_inside)
-        pltriton.store(
-            out_ref.at[start * 0 + 1, start + jnp.arange(16)], piece, mask=is_inside & (piece > 0)
-        )
+        piece = load(x_ref, (start % 24, pl.ds(start, 16)), mask=is_inside, other=7.0)
+        store(out_ref, (start * 0, pl.ds(start, 16)), piece + piece.sum(), mask=is_inside)
+        store(out_ref, (start * 0 + 1, start + jnp.arange(16)), piece, mask=is_inside & (piece > 0))
 
     return pl.pallas_call(kernel, like(x, (2, 40)), grid=(3,), **options)(x)
+
+
+def windows_of_whole_arrays(x, **options):
+    def kernel(x_ref, _first, _second, out_ref, crossing_ref):
+        i = pl.program_id(0)
+        out_ref[pl.ds(4 * i, 4)] += x_ref[pl.ds(20 - 4 * i, 4)]
+        crossing_ref[pl.ds(4 * i, 4)] = crossing_ref[pl.ds(3 * i, 4)] + 1
+
+    aliases = {"input_output_aliases": {1: 0, 2: 1}}
+    return pl.pallas_call(kernel, (like(x), like(x)), grid=(5,), **aliases, **options)(x, x, x)
 
 
 def loops_under_vmap(x, **options):
@@ -160,6 +168,7 @@ def local_dma(x, **options):
         prefetched_indices_out_of_range,
         aliased_with_dynamic_grid,
         masked,
+        windows_of_whole_arrays,
         loops_under_vmap,
         local_dma,
     ],
@@ -200,10 +209,23 @@ def test_masked_window_may_start_before_its_ref():
     def kernel(x_ref, out_ref):
         start = pl.program_id(0) * 16 - 3
         is_inside = (start + jnp.arange(16) >= 0) & (start + jnp.arange(16) < 40)
-        piece = pltriton.load(x_ref.at[pl.ds(start, 16)], mask=is_inside, other=1000.0)
-        pltriton.store(out_ref.at[pl.ds(start, 16)], piece, mask=is_inside)
+        piece = load(x_ref, (pl.ds(start, 16)), mask=is_inside, other=1000.0)
+        store(out_ref, (pl.ds(start, 16)), piece, mask=is_inside)
 
     assert_ulp(pl.pallas_call(kernel, like(X[0]), grid=(3,))(X[0]), X[0], 0)
+
+
+def test_an_aliased_input_is_the_output_as_on_hardware():
+    def add_last_row(x_ref, out_ref):
+        out_ref[pl.program_id(0) + 1] += x_ref[pl.program_id(0)]
+
+    def negate_input(x_ref, _):
+        x_ref[...] = -x_ref[...]
+
+    cases = [(add_last_row, 23, ANYWHERE, X.cumsum(axis=0)), (negate_input, 6, ROWS, -X)]
+    for kernel, steps, spec, want in cases:
+        specs = {"grid": (steps,), "in_specs": [spec], "out_specs": spec}
+        assert_same(pl.pallas_call(kernel, like(X), input_output_aliases={0: 0}, **specs)(X), want)
 
 
 def test_ids_are_known_inside_branches_and_calls():

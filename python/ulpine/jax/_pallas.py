@@ -9,11 +9,17 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from ulpine.errors import Unsupported
+from ulpine.errors import InvalidInput, Unsupported
 from ulpine.jax import _private
 from ulpine.jax._pallas_grid import grid_call
 from ulpine.jax._pallas_kernel import Grid, run_jaxpr
-from ulpine.jax._pallas_refs import InputBlock, Overhang, read_window, uninitialized
+from ulpine.jax._pallas_refs import (
+    InputBlock,
+    Overhang,
+    pad_with_uninitialized,
+    read_window,
+    uninitialized,
+)
 
 
 def register(platform: str) -> None:
@@ -50,6 +56,12 @@ class _Blocking:
     def ref_shape(self) -> tuple[int, ...]:
         return tuple(dim.size for dim in self.dims if dim.kind != "Squeezed")
 
+    @property
+    def is_in_place(self) -> bool:
+        """Whether a TPU would give the kernel the array itself, and not a copy of a block."""
+        space = str(self.mapping.block_aval.memory_space)
+        return space in ("any", "hbm") and self.ref_shape == self.mapping.array_aval.shape
+
     @functools.cached_property
     def overhang(self) -> Overhang:
         """The padding that was asked for, and then enough to make the last block whole."""
@@ -65,10 +77,10 @@ class _Blocking:
         for index, dim, extent, (low, high) in zip(
             indices, self.dims, self.mapping.array_aval.shape, self.overhang, strict=True
         ):
-            start = jnp.asarray(index).astype(jnp.int32) * (
-                dim.size if dim.kind == "Blocked" else 1
-            )
-            starts.append(lax.select(start < 0, start + (low + extent + high), start))
+            unit = dim.size if dim.kind == "Blocked" else 1
+            units = (low + extent + high) // max(unit, 1)
+            index = jnp.int32(index)
+            starts.append(lax.select(index < 0, index + units, index) * unit)
         return starts
 
     def input_block(self, array: jax.Array, starts: Sequence[jax.Array]) -> InputBlock:
@@ -77,19 +89,89 @@ class _Blocking:
             lambda: read_window(array, own, self.sizes, self.overhang).reshape(self.ref_shape)
         )
 
-    def padded(self, array: jax.Array) -> jax.Array:
-        if not any(map(any, self.overhang)):
-            return array
-        return lax.pad(array, uninitialized((), array.dtype), [(*p, 0) for p in self.overhang])
-
-    def blank(self) -> jax.Array:
+    def padded(self, array: jax.Array | None) -> jax.Array:
+        """The first value of an output, which is uninitialized if no array is given."""
         aval = self.mapping.array_aval
-        shape = [n + sum(ends) for n, ends in zip(aval.shape, self.overhang, strict=True)]
-        return uninitialized(shape, aval.dtype)
+        if array is None:
+            shape = [n + sum(ends) for n, ends in zip(aval.shape, self.overhang, strict=True)]
+            return uninitialized(shape, aval.dtype)
+        return pad_with_uninitialized(array, self.overhang)
 
     def unpadded(self, array: jax.Array) -> jax.Array:
         limits = [n - high for n, (_, high) in zip(array.shape, self.overhang, strict=True)]
         return lax.slice(array, [low for low, _ in self.overhang], limits)
+
+
+class _Call:
+    """One pallas_call. Its arrays are numbered as their Refs are: inputs, and then outputs."""
+
+    def __init__(self, jaxpr: Any, grid_mapping: Any, aliases: Sequence[tuple[int, int]]) -> None:
+        self.jaxpr, self.mapping = jaxpr, grid_mapping
+        self.blockings = [_Blocking(mapping) for mapping in grid_mapping.block_mappings]
+        self.results = range(grid_mapping.num_inputs, len(self.blockings))
+        scalars = grid_mapping.num_index_operands
+        self.is_written = _private.written_parameters(jaxpr)[scalars:]
+        # By result. A prefetched scalar has a negative number.
+        self.aliased_input = {self.results[output]: i - scalars for i, output in aliases}
+        # By input: the result that is the same memory, with no block between them.
+        self.same_memory = {
+            i: result
+            for result, i in self.aliased_input.items()
+            if i >= 0 and self.blockings[i].is_in_place and self.blockings[result].is_in_place
+        }
+        own = [i for i in range(len(self.blockings)) if i not in self.same_memory]
+        # The grid-call must carry an input that the kernel stores to.
+        self.outputs = [i for i in own if i in self.results or self.is_written[i]]
+        self.inputs = [i for i in own if i not in self.outputs]
+
+    def run(self, operands: Sequence[jax.Array]) -> list[jax.Array]:
+        rest = iter(operands)
+        sizes = [jnp.int32(n if isinstance(n, int) else next(rest)) for n in self.mapping.grid]
+        scalars = [next(rest) for _ in range(self.mapping.num_index_operands)]
+        arrays = dict(enumerate([*scalars, *rest], start=-len(scalars)))
+        scratch = [var.aval for var in self.jaxpr.invars[self.mapping.slice_scratch_ops]]
+        outputs = grid_call(
+            self._index_map,
+            self._kernel,
+            sizes=sizes,
+            inputs=(sizes, scalars, [arrays[i] for i in self.inputs]),
+            outputs=[
+                self.blockings[i].padded(arrays.get(self.aliased_input.get(i, i)))
+                for i in self.outputs
+            ],
+            block_shapes=[self.blockings[i].sizes for i in self.outputs],
+            scratch=[uninitialized(aval.shape, aval.dtype) for aval in scratch],
+            has_side_effect=_private.has_side_effect(self.jaxpr),
+        )
+        final = dict(zip(self.outputs, outputs, strict=True))
+        return [self.blockings[i].unpadded(final[i]) for i in map(self._holder, self.results)]
+
+    def _holder(self, result: int) -> int:
+        """A kernel may store a result through the input that is aliased to it."""
+        source = self.aliased_input.get(result)
+        return source if source in self.outputs and not self.is_written[result] else result
+
+    def _step(self, ids: Any, inputs: Any) -> tuple[Grid, list[InputBlock]]:
+        sizes, scalars, _ = inputs
+        grid = Grid(ids, sizes, self.mapping.grid_names, self.mapping.vmapped_dims)
+        return grid, [InputBlock.whole(scalar) for scalar in scalars]
+
+    def _index_map(self, ids: Any, inputs: Any) -> list[list[jax.Array]]:
+        return [self.blockings[i].starts(*self._step(ids, inputs)) for i in self.outputs]
+
+    def _kernel(self, ids: Any, inputs: Any, blocks: Any, scratch: Any) -> Any:
+        grid, scalars = self._step(ids, inputs)
+        refs: dict[int, Any] = {}
+        for i, array in zip(self.inputs, inputs[-1], strict=True):
+            refs[i] = self.blockings[i].input_block(array, self.blockings[i].starts(grid, scalars))
+        for i, block in zip(self.outputs, blocks, strict=True):
+            refs[i] = jax.new_ref(block.reshape(self.blockings[i].ref_shape))
+        refs |= {i: refs[result] for i, result in self.same_memory.items()}
+        scratch_refs = [jax.new_ref(array) for array in scratch]
+
+        run_jaxpr(self.jaxpr, [*scalars, *(refs[i] for i in sorted(refs)), *scratch_refs], grid)
+        new_blocks = [refs[i][...].reshape(self.blockings[i].sizes) for i in self.outputs]
+        return new_blocks, [ref[...] for ref in scratch_refs]
 
 
 def _pallas_call(
@@ -101,57 +183,7 @@ def _pallas_call(
     **_hints: Any,
 ) -> list[jax.Array]:
     if jaxpr.constvars:
-        raise ValueError("Cannot lower a pallas_call with constants.")
+        raise InvalidInput("a Pallas kernel cannot capture arrays or Refs: pass them as inputs")
     if debug:
-        print(f"\nJaxpr of the kernel in pallas_call {jaxpr.debug_info.func_src_info}:\n{jaxpr}")
-    dynamic_sizes = iter(operands)
-    sizes = [jnp.int32(n if isinstance(n, int) else next(dynamic_sizes)) for n in grid_mapping.grid]
-    arguments = operands[grid_mapping.num_dynamic_grid_bounds :]
-    scalars = arguments[: grid_mapping.num_index_operands]
-    arrays = dict(enumerate(arguments[len(scalars) :]))
-    blockings = [_Blocking(mapping) for mapping in grid_mapping.block_mappings]
-    results = range(len(arrays), len(blockings))
-    arrays |= {results[output]: arguments[source] for source, output in input_output_aliases}
-
-    # An input that the kernel stores to is an output which nobody reads.
-    is_written = _private.written_parameters(jaxpr)[len(scalars) :]
-    outputs = [i for i in range(len(blockings)) if i in results or is_written[i]]
-    inputs = {i: arrays[i] for i in range(len(blockings)) if i not in outputs}
-
-    def enter(ids: Any, shared: Any) -> tuple[Grid, list[InputBlock]]:
-        own_sizes, own_scalars, _ = shared
-        grid = Grid(ids, own_sizes, grid_mapping.grid_names, grid_mapping.vmapped_dims)
-        return grid, [InputBlock.whole(scalar) for scalar in own_scalars]
-
-    def index_map(ids: Any, shared: Any) -> list[list[jax.Array]]:
-        return [blockings[i].starts(*enter(ids, shared)) for i in outputs]
-
-    def kernel(ids: Any, shared: Any, blocks: Any, scratch: Any) -> Any:
-        grid, scalar_refs = enter(ids, shared)
-        refs: dict[int, Any] = {
-            i: blockings[i].input_block(array, blockings[i].starts(grid, scalar_refs))
-            for i, array in shared[-1].items()
-        }
-        for i, block in zip(outputs, blocks, strict=True):
-            refs[i] = jax.new_ref(block.reshape(blockings[i].ref_shape))
-        scratch_refs = [jax.new_ref(array) for array in scratch]
-        run_jaxpr(jaxpr, [*scalar_refs, *(refs[i] for i in sorted(refs)), *scratch_refs], grid)
-        new_blocks = [refs[i][...].reshape(blockings[i].sizes) for i in outputs]
-        return new_blocks, [ref[...] for ref in scratch_refs]
-
-    final = grid_call(
-        index_map,
-        kernel,
-        sizes=sizes,
-        inputs=(sizes, scalars, inputs),
-        outputs=[
-            blockings[i].padded(arrays[i]) if i in arrays else blockings[i].blank() for i in outputs
-        ],
-        block_shapes=[blockings[i].sizes for i in outputs],
-        scratch=[
-            uninitialized(var.aval.shape, var.aval.dtype)
-            for var in jaxpr.invars[grid_mapping.slice_scratch_ops]
-        ],
-        has_side_effect=_private.has_side_effect(jaxpr),
-    )
-    return [blockings[i].unpadded(x) for i, x in zip(outputs, final, strict=True) if i in results]
+        print(f"The kernel of pallas_call {jaxpr.debug_info.func_src_info}:\n{jaxpr}")
+    return _Call(jaxpr, grid_mapping, input_output_aliases).run(operands)

@@ -27,7 +27,7 @@ _HARDWARE_ONLY = {
     "prng_seed": "a TPU's random number generator",
 }
 _CALLS = ("checkpoint", "closed_call", "custom_jvp_call", "custom_vjp_call", "jit", "remat2")
-_HINTS = ("add_dependency", "debug_barrier_p", "delay", "trace_value")
+_NO_OPS = ("add_dependency", "debug_barrier_p", "delay", "dma_wait", "trace_value")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Grid:
 def run_jaxpr(jaxpr: Any, arguments: Sequence[Any], grid: Grid, consts: Sequence[Any] = ()) -> Any:
     """`jaxpr` may be closed. An argument that stands for a Ref may be an InputBlock."""
     if isinstance(jaxpr, core.ClosedJaxpr):
-        jaxpr, consts = jaxpr.jaxpr, jaxpr.consts or consts
+        jaxpr, consts = jaxpr.jaxpr, consts or jaxpr.consts
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*consts, *arguments], strict=True))
 
     def read(atom: Any) -> Any:
@@ -129,6 +129,14 @@ def _get(eqn: core.JaxprEqn, operands: list[Any], _: Grid) -> Any:
     return _pallas_refs.read(operands[0], eqn.params["tree"].unflatten(operands[1:]))
 
 
+def _dma_start(eqn: core.JaxprEqn, operands: list[Any], _: Grid) -> Any:
+    """The copy is done at once, so there is nothing to signal or to wait for."""
+    source, target = map(_private.split_ref, eqn.params["tree"].unflatten(operands)[:2])
+    value = _pallas_refs.read(*source)
+    _private.write_ref(*target, value + _pallas_refs.read(*target) if eqn.params["add"] else value)
+    return []
+
+
 def _unflattened(rule: Callable[..., Any]) -> Callable[[core.JaxprEqn, list[Any], Grid], Any]:
     return lambda eqn, operands, _: rule(*eqn.params["args_tree"].unflatten(operands))
 
@@ -136,6 +144,7 @@ def _unflattened(rule: Callable[..., Any]) -> Callable[[core.JaxprEqn, list[Any]
 _RULES: dict[str, Callable[[core.JaxprEqn, list[Any], Grid], Any]] = {
     "axis_index": _axis_index,
     "cond": _cond,
+    "dma_start": _dma_start,
     "get": _get,
     "masked_load": _unflattened(_pallas_refs.masked_load),
     "masked_swap": _unflattened(_pallas_refs.masked_swap),
@@ -145,5 +154,5 @@ _RULES: dict[str, Callable[[core.JaxprEqn, list[Any], Grid], Any]] = {
     "scan": _scan,
     "while": _while,
     **dict.fromkeys(_CALLS, _call),
-    **dict.fromkeys(_HINTS, lambda *_: []),
+    **dict.fromkeys(_NO_OPS, lambda *_: []),
 }

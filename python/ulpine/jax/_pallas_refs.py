@@ -27,8 +27,15 @@ class InputBlock:
 
 
 def uninitialized(shape: Sequence[int], dtype: Any) -> jax.Array:
-    """What Pallas's interpreter shows: NaN or the least integer, and 0 in a semaphore."""
-    return _private.uninitialized(tuple(shape), dtype)
+    """What Pallas's interpreter shows: NaN, false or the least integer. Semaphores are s16."""
+    dtype = _private.stored_dtype(dtype)
+    if jnp.issubdtype(dtype, jnp.inexact):
+        return jnp.full(shape, jnp.nan, dtype)
+    return jnp.full(shape, 0 if dtype in (jnp.bool, jnp.int16) else jnp.iinfo(dtype).min, dtype)
+
+
+def pad_with_uninitialized(array: jax.Array, overhang: Overhang) -> jax.Array:
+    return lax.pad(array, uninitialized((), array.dtype), [(*ends, 0) for ends in overhang])
 
 
 def read(ref: Any, transforms: Sequence[Any]) -> jax.Array:
@@ -45,9 +52,8 @@ def read_window(
         return _slice_at(array, starts, sizes)
     corner, inner_sizes = _nearest_window(array, starts, sizes)
     inner = _slice_at(array, corner, inner_sizes)
-    padded = lax.pad(inner, uninitialized((), array.dtype), [(*ends, 0) for ends in overhang])
     shifts = [s - c + low for s, c, (low, _) in zip(starts, corner, overhang, strict=True)]
-    return _slice_at(padded, shifts, sizes)
+    return _slice_at(pad_with_uninitialized(inner, overhang), shifts, sizes)
 
 
 def masked_load(ref: Any, transforms: Sequence[Any], mask: Any, other: Any) -> jax.Array:

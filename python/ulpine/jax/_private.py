@@ -12,7 +12,6 @@ from jax._src.cudnn import scaled_matmul_stablehlo
 from jax._src.interpreters import mlir
 from jax._src.lax import lax, linalg, special
 from jax._src.pallas import hlo_interpreter, pallas_call
-from jax._src.pallas import primitives as pallas_primitives
 from jax._src.state import discharge
 from jax._src.state import types as state_types
 from jax._src.typing import DLDeviceType
@@ -223,10 +222,14 @@ def block_dims(mapping: Any) -> list[BlockDim]:
     ]
 
 
-def uninitialized(shape: tuple[int, ...], dtype: Any) -> jax.Array:
-    stored = hlo_interpreter._logical_to_interpret_mode_dtype(dtype)
-    value: jax.Array = pallas_primitives.uninitialized_value(shape, stored)
-    return value
+def stored_dtype(dtype: Any) -> Any:
+    """An integer type for a semaphore, and otherwise the type itself."""
+    return hlo_interpreter._logical_to_interpret_mode_dtype(dtype)
+
+
+def split_ref(ref: Any) -> tuple[Any, Sequence[Any]]:
+    """The Ref under a view such as `ref.at[...]`, and the transforms that make the view."""
+    return (ref.ref, ref.transforms) if isinstance(ref, state_types.TransformedRef) else (ref, ())
 
 
 def write_ref(ref: Any, transforms: Sequence[Any], value: jax.Array) -> None:
@@ -241,10 +244,7 @@ def written_parameters(jaxpr: Any) -> list[bool]:
 
 def has_side_effect(jaxpr: Any) -> bool:
     """Whether it prints or calls back."""
-    return any(
-        type(effect).__module__ in (debugging.__name__, callback.__name__)
-        for effect in jaxpr.effects
-    )
+    return any(isinstance(e, (debugging.DebugEffect, callback.IOEffect)) for e in jaxpr.effects)
 
 
 def is_remote(eqn: Any) -> bool:
