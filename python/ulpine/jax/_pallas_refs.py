@@ -71,14 +71,9 @@ def masked_swap(ref: Any, transforms: Sequence[Any], value: jax.Array, mask: Any
     outer, window = _split_window(transforms)
     array = read(ref, outer)
     if window is None:
-        updated = jnp.where(mask, value, array)
+        _private.write_ref(ref, _without_masked_indices(outer, mask), jnp.where(mask, value, array))
     else:
-        updated = _write_window(
-            array, window, value.reshape(window.sizes), mask.reshape(window.sizes)
-        )
-    _private.write_ref(
-        ref, _without_masked_indices(outer, mask) if window is None else outer, updated
-    )
+        _private.write_ref(ref, outer, _write_window(array, window, value, mask))
     return old
 
 
@@ -131,7 +126,9 @@ def _write_window(
     shifts = [c - s for c, s in zip(corner, window.starts, strict=True)]
     overhang = [(high, low) for low, high in window.overhang(array.shape)]
     # An uninitialized mask is false.
-    value, mask = (read_window(x, shifts, sizes, overhang) for x in (value, mask))
+    value, mask = (
+        read_window(x.reshape(window.sizes), shifts, sizes, overhang) for x in (value, mask)
+    )
     merged = lax.select(mask, value, _slice_at(array, corner, sizes))
     return lax.dynamic_update_slice(array, merged, corner, allow_negative_indices=False)
 

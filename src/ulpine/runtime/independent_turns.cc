@@ -13,6 +13,8 @@ namespace {
 // How often a loop is taken to turn, for an estimate of its time.
 constexpr double kAssumedTurns = 16;
 
+int64_t turns_of(const Step& loop) { return std::get<LoopStep>(loop.action).independent_turns; }
+
 BufferId counter_of(const Step& loop) { return loop.writes[0]; }
 
 bool is_shared_by_turns(BufferId buffer, const Step& loop) {
@@ -58,7 +60,7 @@ std::unordered_map<BufferId, kernel::Value> place_temporaries(kernel::Builder& b
 }  // namespace
 
 bool has_independent_turns(const Step& step) {
-  if (!step.is<LoopStep>() || std::get<LoopStep>(step.action).independent_turns == 0) return false;
+  if (!step.is<LoopStep>() || turns_of(step) == 0) return false;
   bool is_in_place = true;
   for_each_step(step.regions[1], [&](const Step& inner) {
     for (int64_t i = 0; i < std::ssize(inner.writes); ++i) {
@@ -68,7 +70,9 @@ bool has_independent_turns(const Step& step) {
   return is_in_place;
 }
 
-double turn_nanoseconds(const Step& loop) { return nanoseconds_of_steps(loop.regions[1]); }
+double loop_nanoseconds(const Step& loop) {
+  return static_cast<double>(turns_of(loop)) * nanoseconds_of_steps(loop.regions[1]);
+}
 
 Step inline_independent_turns(const Step& loop, const Program& program,
                               const std::vector<int>& mentions, const kernel::Machine& machine) {
@@ -88,10 +92,8 @@ Step inline_independent_turns(const Step& loop, const Program& program,
                     b.index(0), b.index(1));
   });
 
-  const int64_t turns = std::get<LoopStep>(loop.action).independent_turns;
   auto schedule = std::make_shared<Schedule>();
-  schedule->launches.push_back(
-      {b.finish(), turns, static_cast<double>(turns) * turn_nanoseconds(loop)});
+  schedule->launches.push_back({b.finish(), turns_of(loop), loop_nanoseconds(loop)});
   return {.action = KernelStep{std::move(schedule)}, .writes = std::move(outer_buffers)};
 }
 

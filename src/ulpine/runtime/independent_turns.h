@@ -11,8 +11,8 @@ namespace ulpine {
 // Whether `step` is such a loop, and coalescing has left it to update all its arrays in place.
 bool has_independent_turns(const Step& step);
 
-// A rough time for one turn.
-double turn_nanoseconds(const Step& loop);
+// A rough time for all its turns on one thread.
+double loop_nanoseconds(const Step& loop);
 
 // The loop must hold no host call. `mentions` is count_mentions() of the whole program.
 Step inline_independent_turns(const Step& loop, const Program& program,

@@ -23,7 +23,7 @@ constexpr MergeLimits kRunLimits = {.nanoseconds = 500, .copy_bytes = 256, .node
 // Independent turns use every thread, and plan their own temporaries.
 constexpr MergeLimits kTurnLimits = {
     .nanoseconds = INFINITY, .copy_bytes = INT64_MAX, .nodes = 40000};
-constexpr double kLongTurnNanoseconds = 1e6;
+constexpr double kLongLoopNanoseconds = 1e6;
 
 // Compiling a kernel at all costs as much as compiling this many more nodes.
 constexpr int64_t kNodesPerKernel = 60;
@@ -33,6 +33,7 @@ constexpr int64_t kNodesPerStep = 4;
 int64_t inlined_nodes(const Step& step, const Program& program, const MergeLimits& limits) {
   const int64_t too_many = limits.nodes + 1;
   if (step.is<HostStep>()) return too_many;
+  if (has_independent_turns(step) && loop_nanoseconds(step) > limits.nanoseconds) return too_many;
   if (step.is<CopyStep>() && program.buffers[step.writes[0]].bytes > limits.copy_bytes) {
     return too_many;
   }
@@ -105,7 +106,7 @@ class StepMerger {
   bool should_share_turns(const Step& step) const {
     if (!has_independent_turns(step)) return false;
     const bool are_few = std::get<LoopStep>(step.action).independent_turns < thread_count();
-    return !(are_few && turn_nanoseconds(step) > kLongTurnNanoseconds) &&
+    return !(are_few && loop_nanoseconds(step) > kLongLoopNanoseconds) &&
            inlined_nodes(step, program_, kTurnLimits) <= kTurnLimits.nodes;
   }
 
