@@ -249,6 +249,7 @@ def test_hostile_names_stay_text_in_a_browser_and_a_terminal(tmp_path):
     path.write_text(report.to_html().replace("</body>", probe + "</body>"))
     options = "--headless --no-sandbox --disable-background-networking --no-first-run --dump-dom"
     browser = ["chromium", *options.split(), f"--user-data-dir={tmp_path}", path.as_uri()]
+    browser.append("--host-resolver-rules=MAP * ~NOTFOUND")
     page = Page(subprocess.run(browser, capture_output=True, text=True, check=True).stdout)
 
     assert not page.tags & {"img", "script", "link", "iframe"}

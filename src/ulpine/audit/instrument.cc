@@ -87,7 +87,7 @@ class Instrumenter {
     const Instructions own = leaves_of(b, result.own), low = leaves_of(b, result.low);
     for (int64_t i = 0; i < std::ssize(own); ++i) {
       if (!holds_floats(own[i]->shape)) continue;
-      outputs.push_back(measure_error({b, own[i]}, {b, low[i]}));
+      outputs.push_back(measure_error({b, own[i]}, {b, low[i]}, combiners_));
       report.results.push_back({.index = i, .shape = own[i]->shape});
     }
     return b.tuple(std::move(outputs));
@@ -139,7 +139,8 @@ class Instrumenter {
       report.ops.back().position = static_cast<int64_t>(position);
       records_.resize(std::max(records_.size(), position + 1));
       b.set_origin(nullptr);  // A probe has many instructions, and each would copy the name.
-      records_[position] = observe(records_[position], op, formatted, seen, {b, clock_});
+      records_[position] =
+          observe(records_[position], op, formatted, seen, {b, clock_}, combiners_);
     }
     return {own, low};
   }
@@ -207,6 +208,7 @@ class Instrumenter {
   }
 
   const FormatPolicy& policy_;
+  Combiners combiners_;
   // These belong to the computation that is being built.
   Instruction* clock_ = nullptr;
   std::vector<Record> records_;

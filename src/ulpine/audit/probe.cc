@@ -33,9 +33,13 @@ enum Figure : uint8_t {
   kFigureCount,
 };
 
+using Figures = std::array<std::optional<Expr>, kFigureCount>;
+
 // Several sums and maxima over arrays of one shape, in one pass.
 class Tally {
  public:
+  explicit Tally(Combiners& combiners) : combiners_(&combiners) {}
+
   void sum(Figure figure, Expr terms) { parts_.push_back({figure, Op::add, terms}); }
   void peak(Figure figure, Expr terms) { parts_.push_back({figure, Op::maximum, terms}); }
   void count(Figure figure, Expr holds) {
@@ -43,7 +47,7 @@ class Tally {
   }
 
   // Adds each total, as an f64, to its figure.
-  void finish(std::array<std::optional<Expr>, kFigureCount>& figures) const {
+  void finish(Figures& figures) const {
     if (parts_.empty()) return;
     Builder& b = parts_[0].terms.builder();
     Instructions terms, initial;
@@ -69,6 +73,14 @@ class Tally {
   };
 
   Computation* combiner(Module& module) const {
+    std::string key;
+    for (const Part& part : parts_) key += fmt::format("{} {} ", part.op, part.terms.type());
+    Computation*& shared = (*combiners_)[key];
+    if (shared == nullptr) shared = build_combiner(module);
+    return shared;
+  }
+
+  Computation* build_combiner(Module& module) const {
     std::vector<Shape> scalars;
     for (const Part& part : parts_) scalars.emplace_back(part.terms.type(), Dims{});
     const auto combine = [&](Builder& b, const Instructions& x) {
@@ -81,10 +93,9 @@ class Tally {
     return build_computation(module, "tally", joined(scalars, scalars), combine);
   }
 
+  Combiners* combiners_;
   std::vector<Part> parts_;
 };
-
-using Figures = std::array<std::optional<Expr>, kFigureCount>;
 
 Expr in_machine_type(Expr x) { return x.to(compute_type(x.type())); }
 Expr nowhere(Expr x) { return {x.builder(), x.builder().full(x.shape().with_type(PRED), 0)}; }
@@ -109,8 +120,9 @@ Expr underflows(Expr x, Expr rounded, const std::optional<BlockFormat>& format) 
 
 // The squares are f64, since those of a gradient may be too small for f32.
 void tally_error(Tally& tally, Figure squares, Figure error_squares, Expr right, Expr low) {
+  const Expr finite = is_finite(right), zero = right.like(0);
   const auto square = [&](Expr x) {
-    const Expr wide = select(is_finite(right), x, 0).to(F64);
+    const Expr wide = select(finite, x, zero).to(F64);
     return wide * wide;
   };
   tally.sum(squares, square(right));
@@ -119,26 +131,30 @@ void tally_error(Tally& tally, Figure squares, Figure error_squares, Expr right,
 
 class Probe {
  public:
-  Probe(const Instruction& op, const FormattedOp& formatted, const Observation& seen)
+  Probe(const Instruction& op, const FormattedOp& formatted, const Observation& seen,
+        Combiners& combiners)
       : op_(op),
         formatted_(formatted),
         seen_(seen),
         own_(in_machine_type(seen.own)),
         ideal_(in_machine_type(seen.ideal)),
-        low_(in_machine_type(seen.low)) {}
+        low_(in_machine_type(seen.low)),
+        combiners_(combiners),
+        tally_(combiners) {}
 
   Expr figures(Expr clock) {
-    const Expr finite = is_finite(own_);
-    tally_.peak(kMax, select(finite, own_, -kUnbounded));
-    tally_.peak(kMinusMin, select(finite, -own_, -kUnbounded));
-    tally_.peak(kMinusMinMagnitude, select(finite & unequal(own_, 0), -abs(own_), -kUnbounded));
+    const Expr finite = is_finite(own_), nothing = own_.like(-kUnbounded);
+    tally_.peak(kMax, select(finite, own_, nothing));
+    tally_.peak(kMinusMin, select(finite, -own_, nothing));
+    tally_.peak(kMinusMinMagnitude, select(finite & unequal(own_, 0), -abs(own_), nothing));
     tally_error(tally_, kOwnSquares, kTotalErrorSquares, own_, low_);
     if (formatted_.changes()) tally_error(tally_, kIdealSquares, kOwnErrorSquares, ideal_, low_);
     if (!seen_.weights.empty()) tally_updates();
     is_elementwise(op_.op) ? tally_elementwise_events() : tally_events_apart();
 
-    const auto figure = [&](int i) { return figures_[i].value_or(clock.like(0)); };
-    const auto minus_clock_if = [&](Expr count) { return select(count > 0, -clock, -kUnbounded); };
+    const Expr zero = clock.like(0), never = clock.like(-kUnbounded);
+    const auto figure = [&](int i) { return figures_[i].value_or(zero); };
+    const auto minus_clock_if = [&](Expr count) { return select(count > zero, -clock, never); };
     figures_[kCount] = clock.like(static_cast<double>(own_.shape().size()));
     figures_[kMinusFirstBreak] = minus_clock_if(figure(kOverflows) + figure(kNewNans));
     figures_[kMinusFirstLoss] = minus_clock_if(figure(kUnderflows) + figure(kLostUpdates));
@@ -158,8 +174,15 @@ class Probe {
     return {overflows(wide, format), underflows(wide, in_machine_type(rounded), format)};
   }
 
-  Events events_of_operand(int64_t i) const {
-    return events_of(seen_.operands[i], formatted_.rounded_operand(seen_.operands[i], i));
+  // Nothing can happen to an operand that is already in the format.
+  std::optional<Events> events_of_operand(int64_t i) const {
+    const Expr x = seen_.operands[i];
+    const std::optional<BlockFormat> format = formatted_.format_of(x.type());
+    if (!format) return std::nullopt;
+    if (format->scale) return events_of(x, formatted_.rounded_operand(x, i));
+    const bool is_widened =
+        x.op()->is(Op::convert) && x.op()->operand(0)->type() == format->element;
+    return is_widened ? std::nullopt : std::optional(events_of(x, x));
   }
 
   // An element counts once, whether it was an operand or the result that left the range.
@@ -169,10 +192,11 @@ class Probe {
     Expr new_infinity = equal(abs(low_), kUnbounded) & is_finite(own_);
     for (int64_t i = 0; i < std::ssize(seen_.operands); ++i) {
       if (!seen_.operands[i].type().is_float()) continue;
-      const Events events = events_of_operand(i);
       const Expr operand = in_machine_type(seen_.operands[i]);
-      overflow = overflow | events.overflow;
-      underflow = underflow | events.underflow;
+      if (const auto events = events_of_operand(i)) {
+        overflow = overflow | events->overflow;
+        underflow = underflow | events->underflow;
+      }
       new_nan = new_nan & ~is_nan(operand);
       new_infinity = new_infinity & is_finite(operand);
     }
@@ -186,8 +210,8 @@ class Probe {
   void tally_events_apart() {
     for (int64_t i = 0; i < std::ssize(seen_.operands); ++i) {
       if (!seen_.operands[i].type().is_float()) continue;
-      Tally tally;
-      count_events(tally, events_of_operand(i));
+      Tally tally(combiners_);
+      if (const auto events = events_of_operand(i)) count_events(tally, *events);
       tally.count(kNewNans, is_nan(in_machine_type(seen_.operands[i])));
       tally.finish(figures_);
     }
@@ -219,6 +243,7 @@ class Probe {
   const FormattedOp& formatted_;
   const Observation& seen_;
   Expr own_, ideal_, low_;
+  Combiners& combiners_;
   Tally tally_;
   Figures figures_;
 };
@@ -274,17 +299,17 @@ Record empty_record(Builder& b) {
 }
 
 Record observe(const Record& record, const Instruction& op, const FormattedOp& formatted,
-               const Observation& seen, Expr clock) {
+               const Observation& seen, Expr clock, Combiners& combiners) {
   Builder& b = clock.builder();
-  const Expr now = Probe(op, formatted, seen).figures(clock);
+  const Expr now = Probe(op, formatted, seen, combiners).figures(clock);
   if (record.figures == nullptr) return {now.op(), add_exponents(empty_exponents(b), seen.own)};
   const Expr before(b, record.figures);
   return {select(is_summed_figure(b), before + now, max(before, now)).op(),
           add_exponents(record.exponents, seen.own)};
 }
 
-Instruction* measure_error(Expr own, Expr low) {
-  Tally tally;
+Instruction* measure_error(Expr own, Expr low, Combiners& combiners) {
+  Tally tally(combiners);
   Figures figures;
   tally_error(tally, kOwnSquares, kTotalErrorSquares, in_machine_type(own), in_machine_type(low));
   tally.finish(figures);

@@ -3,6 +3,8 @@
 // It is ordinary HLO, so it fuses with the op and no value outlives its last use.
 #pragma once
 
+#include <map>
+
 #include "ulpine/audit/report.h"
 #include "ulpine/passes/apply_formats.h"
 
@@ -23,14 +25,17 @@ struct Record {
   Instruction* exponents = nullptr;
 };
 
+// The combiners that the probes of one module share, by what they compute.
+using Combiners = std::map<std::string, Computation*>;
+
 Record empty_record(Builder& b);
 
 // Adds to `record`, which is null at first. `clock` is an f64 that counts turns of loops.
 Record observe(const Record& record, const Instruction& op, const FormattedOp& formatted,
-               const Observation& seen, Expr clock);
+               const Observation& seen, Expr clock, Combiners& combiners);
 
 // An f64[2] from which read_error() tells how far `low` is from `own`.
-Instruction* measure_error(Expr own, Expr low);
+Instruction* measure_error(Expr own, Expr low, Combiners& combiners);
 double read_error(const Literal& measured);
 
 // Fills in what was measured and judges it. Returns the clock when the fault, if any, first showed.

@@ -81,13 +81,11 @@ std::string FormatPolicy::text() const {
 std::string FormatPolicy::description() const {
   std::string text;
   for (const Rule& rule : rules_) {
-    std::string conditions;
-    if (rule.type) conditions += fmt::format("{} ", *rule.type);
-    if (rule.op) conditions += fmt::format("{} ", *rule.op);
-    if (!rule.spelling.scope.empty()) conditions += fmt::format("under {} ", rule.spelling.scope);
-    if (rule.format && !conditions.empty()) conditions += "as ";
-    text += fmt::format("{}{}{}", text.empty() ? "" : "; ", conditions,
-                        rule.format ? to_string(*rule.format) : "unchanged");
+    if (!text.empty()) text += "; ";
+    text += rule.format ? to_string(*rule.format) : "its own types";
+    if (rule.type) text += fmt::format(" for {}", *rule.type);
+    if (rule.op) text += fmt::format(" for {}", *rule.op);
+    if (!rule.spelling.scope.empty()) text += fmt::format(" under {}", rule.spelling.scope);
   }
   return text.empty() ? "its own types" : text;
 }

@@ -30,7 +30,7 @@ class FormatPolicy {
   std::optional<BlockFormat> format_for(std::string_view scope, Op op, ElementType type) const;
 
   std::string text() const;         // What parse() reads.
-  std::string description() const;  // "bf16; dot in mxfp8; scope norm unchanged".
+  std::string description() const;  // "bf16; mxfp4 for dot; f32 under norm".
 
  private:
   struct Rule {
