@@ -5,6 +5,7 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -34,6 +35,17 @@ std::atomic<bool> lost_threads_in_fork = false;
 
 thread_local int64_t sharing_callers = 1;
 
+// Linux may wake a worker on the CPU of the thread that woke it while another is idle, and in
+// virtual machines it was seen to leave the two there for half a second, at half speed.
+void leave_cpu(int cpu) {
+  cpu_set_t allowed;
+  if (sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 class Workers {
  public:
   Workers() : arena_(thread_count()) {
@@ -49,7 +61,11 @@ class Workers {
   void run(int64_t helpers, const std::function<void()>& work) {
     arena_.execute([&] {
       tbb::task_group group;
-      for (int64_t i = 0; i < helpers; ++i) group.run([&] { work(); });
+      const auto help = [&, caller = pthread_self(), cpu = sched_getcpu()] {
+        if (!limit_ && pthread_self() != caller) leave_cpu(cpu);
+        work();
+      };
+      for (int64_t i = 0; i < helpers; ++i) group.run(help);
       group.run_and_wait([&] { work(); });
     });
   }
