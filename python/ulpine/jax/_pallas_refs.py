@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental import pallas as pl
 
+from ulpine._core import ElementType
 from ulpine.jax import _private
 
 # For each dimension, the most by which a window may pass the start and the end of its array.
@@ -31,7 +32,7 @@ def uninitialized(shape: Sequence[int], dtype: Any) -> jax.Array:
     dtype = _private.stored_dtype(dtype)
     if jnp.issubdtype(dtype, jnp.inexact):
         return jnp.full(shape, jnp.nan, dtype)
-    return jnp.full(shape, 0 if dtype in (jnp.bool, jnp.int16) else jnp.iinfo(dtype).min, dtype)
+    return jnp.full(shape, 0 if dtype == jnp.int16 else int(ElementType(dtype).min), dtype)
 
 
 def pad_with_uninitialized(array: jax.Array, overhang: Overhang) -> jax.Array:
