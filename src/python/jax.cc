@@ -9,6 +9,7 @@
 #include "numpy.h"
 #include "ulpine/hlo/text.h"
 #include "ulpine/host/host_call.h"
+#include "ulpine/pjrt/hlo_proto.h"
 #include "ulpine/pjrt/interrupt.h"
 #include "ulpine/runtime/processes.h"
 #include "ulpine/stablehlo/bytecode.h"
@@ -55,10 +56,21 @@ void stop_on_signal() {
   throw Error("a signal stopped the run: {}", raised.what());
 }
 
+std::string serialize_with_jaxlib(const std::string& text) {
+  const nb::gil_scoped_acquire python_lock;
+  try {
+    const nb::bytes proto(nb::module_::import_("ulpine.jax._private").attr("serialize_hlo")(text));
+    return {proto.c_str(), proto.size()};
+  } catch (const nb::python_error& error) {
+    throw Unsupported("jaxlib cannot read this program: {}", error.what());
+  }
+}
+
 }  // namespace
 
 void bind_jax(nb::module_& module) {
   pjrt::set_interrupt_check(stop_on_signal);
+  pjrt::set_hlo_serializer(serialize_with_jaxlib);
   module.attr("_STABLEHLO_VERSION") = fmt::to_string(fmt::join(stablehlo::kVersion, "."));
   module.def("_leave_job", leave_job, nb::call_guard<nb::gil_scoped_release>());
   module.def("_stablehlo_to_hlo", [](const nb::bytes& artifact) {

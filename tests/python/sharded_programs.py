@@ -114,6 +114,11 @@ def test_results_stay_sharded_and_donated_shards_are_reused():
     assert [shard.data.unsafe_buffer_pointer() for shard in y.addressable_shards] == addresses
 
 
+def test_the_compiled_text_shows_shards_and_gathers():
+    text = jax.jit(jnp.sort).lower(place(mesh_of("ulpine"), X, "x", "y")).compile().as_text()
+    assert "gathered_for_sort = f32[4,12]" in text
+
+
 def test_a_callback_runs_once_unless_it_is_mapped():
     mesh, seen = mesh_of("ulpine"), []
 

@@ -4,6 +4,7 @@
 
 #include "sharding/random_program.h"
 #include "ulpine/api/sharded_executable.h"
+#include "ulpine/passes/sharding/collectives.h"
 
 namespace ulpine::test {
 namespace {
@@ -56,6 +57,7 @@ std::unique_ptr<Module> on_two_devices(std::string body) {
 std::string traffic_of(const std::string& body) {
   const std::unique_ptr<Module> module = on_two_devices(body);
   partition(*module);
+  expand_collectives(*module);
   std::string traffic;
   for (const Computation* computation : module->computations()) {
     for (const Instruction* op : computation->instructions()) {
@@ -99,7 +101,7 @@ TEST(Partition, NamesTheGathersThatAnOpForces) {
   const auto module = on_two_devices(
       "x = f32[8,6] parameter(0), ROWS  ROOT y = f32[8,6] reverse(x), dimensions={0}");
   partition(*module);
-  EXPECT_THAT(to_string(*module), HasSubstr("gathered_for_reverse = f32[2,24]"));
+  EXPECT_THAT(to_string(*module), HasSubstr("gathered_for_reverse = f32[8,6]"));
 }
 
 TEST(Partition, KeepsTheStateOfALoopInShards) {

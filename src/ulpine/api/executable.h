@@ -54,7 +54,7 @@ class Executable {
 std::unique_ptr<Executable> compile(std::unique_ptr<Module> module,
                                     const CompileOptions& options = {});
 
-// What one device runs. Any collectives among several must have been expanded by partition().
+// What one device runs. Any collectives among several must have been through expand_collectives().
 std::unique_ptr<Executable> compile_for_one_device(std::unique_ptr<Module> module,
                                                    const CompileOptions& options);
 

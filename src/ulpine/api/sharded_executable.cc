@@ -3,6 +3,7 @@
 #include "ulpine/array/shards.h"
 #include "ulpine/hlo/sharding_annotation.h"
 #include "ulpine/passes/apply_formats.h"
+#include "ulpine/passes/sharding/collectives.h"
 #include "ulpine/passes/sharding/partition.h"
 #include "ulpine/runtime/devices.h"
 #include "ulpine/runtime/local_transport.h"
@@ -46,6 +47,7 @@ ShardedExecutable::ShardedExecutable(std::unique_ptr<Module> module, const Compi
   const DefaultFloatMode mode;
   apply_format_policies(*module);  // Before an op is split into several.
   partition(*module);
+  expand_collectives(*module);
   parameter_shardings_ = stated_shardings(module->entry->parameters());
   result_shardings_ = stated_shardings({module->entry->root});
   local_ = compile_for_one_device(std::move(module), options);

@@ -4,9 +4,12 @@
 
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/hlo/sharding_annotation.h"
+#include "ulpine/hlo/text.h"
 #include "ulpine/passes/canonicalize.h"
 #include "ulpine/passes/helpers.h"
+#include "ulpine/passes/sharding/partition.h"
 #include "ulpine/pjrt/cost.h"
+#include "ulpine/pjrt/hlo_proto.h"
 #include "ulpine/pjrt/interrupt.h"
 #include "ulpine/pjrt/sharding_proto.h"
 #include "ulpine/support/flags.h"
@@ -18,8 +21,8 @@ namespace {
 std::atomic<void (*)()> interrupt_check = nullptr;
 
 // On one device they say nothing, and the evaluator does not know them.
-void remove_placement_hints(Module& module) {
-  rewrite(module, [](Builder& builder, Instruction& op) -> Instruction* {
+bool remove_placement_hints(Module& module) {
+  return rewrite(module, [](Builder& builder, Instruction& op) -> Instruction* {
     if (!is_placement_hint(op)) return nullptr;
     return op.shape.is_tuple() ? builder.tuple(op.operands) : op.operand(0);
   });
@@ -27,7 +30,10 @@ void remove_placement_hints(Module& module) {
 
 // Each result passes through a copy that has its port's sharding, or none if the client left that
 // to the compiler.
-void constrain_results(Computation& entry, const std::vector<stablehlo::Port>& ports) {
+void state_placement(stablehlo::Imported& imported, const Assignment& assignment) {
+  write_device_counts(*imported.module, {assignment.replicas, assignment.partitions});
+  const std::vector<stablehlo::Port>& ports = imported.results;
+  Computation& entry = *imported.module->entry;
   Builder b(entry);
   Instructions results = ports.size() == 1 ? Instructions{entry.root} : entry.root->operands;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -110,13 +116,12 @@ Program::Program(const Client& client, std::string bytecode, std::string options
   }
   parameters_ = Ports(imported.parameters, {});
   results_ = Ports(imported.results, {});
-  remove_placement_hints(*imported.module);
+  has_shardings_ = remove_placement_hints(*imported.module);
   executable_ = compile(std::move(imported.module), {.backend = flags().backend});
 }
 
 void Program::compile_for_devices(stablehlo::Imported imported) {
-  write_device_counts(*imported.module, {assignment_.replicas, assignment_.partitions});
-  constrain_results(*imported.module->entry, imported.results);
+  state_placement(imported, assignment_);
   auto sharded = std::make_unique<ShardedExecutable>(std::move(imported.module),
                                                      CompileOptions{.backend = flags().backend});
   parameters_ = Ports(imported.parameters, sharded->parameter_shardings());
@@ -183,9 +188,26 @@ void Program::give_results(const Literal& result, const Device& device, Buffer**
   }
 }
 
+std::unique_ptr<Module> Program::device_module() const {
+  const DefaultFloatMode mode;
+  stablehlo::Imported imported = stablehlo::import_bytecode(bytecode_);
+  if (assignment_.devices.size() > 1) {
+    state_placement(imported, assignment_);
+    partition(*imported.module);
+  }
+  return std::move(imported.module);
+}
+
+// The client asks for the size and then for the bytes, and two serializations can differ in size.
+const std::string& Program::device_hlo() const {
+  std::call_once(device_hlo_is_known_,
+                 [this] { device_hlo_ = serialize_hlo(to_string(*device_module())); });
+  return device_hlo_;
+}
+
 const std::vector<NamedValue>& Program::cost() const {
   std::call_once(cost_is_known_, [this] {
-    const Cost cost = estimate_cost(*stablehlo::import_bytecode(bytecode_).module);
+    const Cost cost = estimate_cost(*device_module());
     cost_ = {cost_entry("flops", cost.flops), cost_entry("transcendentals", cost.transcendentals),
              cost_entry("bytes accessed", cost.bytes)};
   });

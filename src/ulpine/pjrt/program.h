@@ -52,12 +52,17 @@ class Program {
   const Ports& results() const { return results_; }
   int64_t temporary_bytes() const { return executable_->temporary_bytes(); }
   bool uses_float6() const { return uses_float6_; }
+  bool has_shardings() const { return has_shardings_; }
   const Dims& donated() const { return donated_; }
+
+  // What each device runs, before it is optimized, as serialize_hlo() gives it.
+  const std::string& device_hlo() const;
 
   // Estimates of the work of one run, under XLA's names.
   const std::vector<NamedValue>& cost() const;
 
  private:
+  std::unique_ptr<Module> device_module() const;
   void compile_for_devices(stablehlo::Imported imported);
   void run_on_devices(const ExecuteArgs& args) const;
   DeviceCall take_arguments(const ExecuteArgs& args, size_t device) const;
@@ -72,9 +77,12 @@ class Program {
   Ports results_;
   Dims donated_;
   bool uses_float6_ = false;
+  bool has_shardings_ = true;
   std::unique_ptr<Executable> executable_;
   mutable std::once_flag cost_is_known_;
   mutable std::vector<NamedValue> cost_;
+  mutable std::once_flag device_hlo_is_known_;
+  mutable std::string device_hlo_;
 };
 
 // The client destroys its handles to one program in any order.

@@ -8,7 +8,7 @@
 namespace ulpine::pjrt {
 namespace {
 
-constexpr std::string_view kCodeFormat = "mlir";
+constexpr std::string_view kCodeFormat = "mlir", kHloFormat = "hlo_with_config";
 
 // A serialized program is its source, in these fields. Loading it finds its kernels in the cache.
 constexpr int kBytecodeField = 1, kOptionsField = 2;
@@ -48,17 +48,20 @@ void deserialize_program(DeserializeArgs& args) {
   args.program = load_program(*args.subject, read_message(serialized, kBytecodeField), options);
 }
 
-// The program as it came. jaxlib converts it to HLO for as_text().
+// For as_text(): the program as it came, which jaxlib converts to HLO. It cannot convert shardings,
+// so a program that has any comes as each device runs it.
 void copy_code(GetCodeArgs& args) {
   if (args.subject->program->uses_float6()) {
     throw Unsupported("jaxlib would abort if it converted a program with float6 to HLO");
   }
-  const std::string& bytecode = args.subject->program->bytecode();
+  const Program& program = *args.subject->program;
+  const bool is_hlo = program.has_shardings();
+  const std::string& code = is_hlo ? program.device_hlo() : program.bytecode();
   if (args.code->data != nullptr) {
-    std::memcpy(args.code->data, bytecode.data(), std::min(bytecode.size(), args.code->bytes));
+    std::memcpy(args.code->data, code.data(), std::min(code.size(), args.code->bytes));
   }
-  args.code->bytes = bytecode.size();
-  args.code->format = list_of(kCodeFormat);
+  args.code->bytes = code.size();
+  args.code->format = list_of(is_hlo ? kHloFormat : kCodeFormat);
 }
 
 void execute_program(ExecuteArgs& args) {

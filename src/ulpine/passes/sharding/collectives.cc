@@ -5,6 +5,7 @@
 #include "ulpine/hlo/combiner.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/hlo/sharding_annotation.h"
+#include "ulpine/passes/driver.h"
 #include "ulpine/passes/helpers.h"
 #include "ulpine/passes/scalar_computations.h"
 #include "ulpine/passes/sharding/shards.h"
@@ -206,9 +207,7 @@ Instruction* expand_collective(Builder& b, const Instruction& op, DeviceCounts c
   return op.shape.is_tuple() ? b.tuple(results) : results[0];
 }
 
-}  // namespace
-
-bool expand_collectives(Module& module) {
+bool expand_all_collectives(Module& module) {
   const DeviceCounts counts = read_device_counts(module);
   const bool changed = rewrite(module, [&](Builder& b, Instruction& op) -> Instruction* {
     if (kind_of(op.op) == OpKind::collective) return expand_collective(b, op, counts);
@@ -221,4 +220,10 @@ bool expand_collectives(Module& module) {
   return changed;
 }
 
+}  // namespace
 }  // namespace ulpine::spmd
+
+void ulpine::expand_collectives(Module& module) {
+  static const Pass kPasses[] = {{"expand-collectives", spmd::expand_all_collectives}};
+  PassDriver(module).run(kPasses);
+}

@@ -6,10 +6,10 @@
 
 #include "ulpine/hlo/module.h"
 
-namespace ulpine::spmd {
+namespace ulpine {
 
 // Leaves the forms that host/collectives.h runs. Throws InvalidInput if a group names a device that
 // does not exist, or leaves out one that it needs.
-bool expand_collectives(Module& module);
+void expand_collectives(Module& module);
 
-}  // namespace ulpine::spmd
+}  // namespace ulpine

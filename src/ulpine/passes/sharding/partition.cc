@@ -8,7 +8,6 @@
 #include "ulpine/passes/inline.h"
 #include "ulpine/passes/intrinsics.h"
 #include "ulpine/passes/sharding/choose.h"
-#include "ulpine/passes/sharding/collectives.h"
 #include "ulpine/passes/sharding/local_ops.h"
 #include "ulpine/passes/sharding/propagate.h"
 
@@ -229,8 +228,7 @@ void partition(Module& module) {
                                  {"inline-calls", inline_calls},
                                  {"unshare-control-flow", unshare_control_flow},
                                  {"unconstrain-scalars", spmd::unconstrain_scalars},
-                                 {"partition", spmd::split_among_partitions},
-                                 {"expand-collectives", spmd::expand_collectives}};
+                                 {"partition", spmd::split_among_partitions}};
   PassDriver(module).run(kPasses);
 }
 

@@ -6,8 +6,8 @@
 namespace ulpine {
 
 // For a module whose header has several partitions or replicas. Afterwards the entry's parameters
-// and root state their shardings, and the only collectives are those of host/collectives.h.
-// Throws InvalidInput for shardings or groups that do not fit the arrays or the devices.
+// and root state their shardings, and collectives carry what one device needs of another.
+// Throws InvalidInput for shardings that do not fit the arrays or the devices.
 void partition(Module& module);
 
 }  // namespace ulpine

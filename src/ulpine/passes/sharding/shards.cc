@@ -48,6 +48,7 @@ Shard ShardBuilder::reshard(Shard x, const Tiling& to) {
     const Split over = std::exchange(x.tiling.unreduced, {});
     x = combine(std::move(x), over, Op::add, to);
   }
+  if (x.tiling.unreduced != to.unreduced) x = make_terms(std::move(x), to.unreduced);
   x = permute(std::move(x), to);
   x = trade_splits(std::move(x), to);
   for (int64_t dim = 0; dim < std::ssize(x.sizes); ++dim) {
@@ -60,6 +61,21 @@ Shard ShardBuilder::reshard(Shard x, const Tiling& to) {
     x.value = expr::select(keeps.broadcast(x.value->shape.dims()), Expr(*this, x.value), -0.0).op();
   }
   return {x.value, std::move(x.sizes), to};
+}
+
+// Pieces that are surrounded by zeros add up to the whole, so they need not travel.
+Shard ShardBuilder::make_terms(Shard x, const Split& over) {
+  for (int64_t dim = 0; dim < std::ssize(x.sizes); ++dim) {
+    const Split& split = x.tiling.dims[dim];
+    if (over.is_whole() || split != over || x.sizes[dim] % over.count() != 0) continue;
+    const Dims sizes = x.value->shape.dims();
+    Instructions starts(sizes.size(), scalar(S64, 0));
+    starts[dim] = offset(over, sizes[dim], S64);
+    Instruction* blank = full(Shape(x.value->type(), with_size(sizes, dim, x.sizes[dim])), -0.0);
+    x.value = dynamic_update_slice(blank, x.value, starts);
+    x.tiling.unreduced = std::exchange(x.tiling.dims[dim], {});
+  }
+  return x;
 }
 
 // Tiles of one shape only change hands.

@@ -44,6 +44,7 @@ class ShardBuilder : public Builder {
   Instruction* is_first_piece(const Split& split);
 
  private:
+  Shard make_terms(Shard x, const Split& over);
   Shard permute(Shard x, const Tiling& to);
   Shard trade_splits(Shard x, const Tiling& to);
   Shard move_split(Shard x, int64_t from_dim, const Split& kept, int64_t to_dim);
