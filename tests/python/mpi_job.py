@@ -80,7 +80,8 @@ def main(port, scenario):
         cluster_detection_method="deactivate",
     )
     if scenario == "train":
-        return train()
+        train()
+        return
     x = sharded((BATCH, WIDTH), "x", None)
     if scenario == "fail_in_a_run":
         fail_in_a_run(x)
