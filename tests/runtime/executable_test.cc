@@ -2,11 +2,8 @@
 #include <sys/resource.h>
 
 #include <cfenv>
-#include <cstdlib>
-#include <set>
 #include <thread>
 
-#include "runtime/random_control_flow.h"
 #include "support/check.h"
 
 namespace ulpine::test {
@@ -17,44 +14,6 @@ using testing::Gt;
 using testing::HasSubstr;
 using testing::Lt;
 using testing::ThrowsMessage;
-
-// Checks the results, that they share no memory, and that only donated arguments change.
-testing::AssertionResult runs_random_program(uint64_t seed) {
-  const std::unique_ptr<Module> module = RandomControlFlow(seed).make();
-  const std::unique_ptr<Executable> executable = compile(module->clone());
-  for (const bool donates : {false, true}) {
-    const Literal original = Literal::tuple(random_arguments(*module->entry, {}, seed + donates));
-    const std::vector<Literal> arguments = original.clone().elements();
-    const Dims donated = dims_between(0, donates ? std::ssize(arguments) : 0);
-    const Literal got = executable->run(arguments, {.donated = donated});
-    auto result = matches(got, evaluate(*module->entry, original.elements()));
-    if (result && !donates) result = matches(Literal::tuple(arguments), original);
-    std::set<const std::byte*> memory;
-    for (const Literal& leaf : donates ? got.elements() : joined(arguments, got.elements())) {
-      if (!memory.insert(leaf.data()).second) result = testing::AssertionFailure() << "aliased";
-    }
-    if (!result) return result << "\nseed " << seed << "\n" << to_string(*module);
-  }
-  return testing::AssertionSuccess();
-}
-
-// With --gtest_shuffle --gtest_repeat=N, each round tries other programs.
-TEST(ControlFlow, RandomProgramsMatchTheEvaluator) {
-  const uint64_t first = GTEST_FLAG_GET(shuffle) * testing::UnitTest::GetInstance()->random_seed();
-  for (uint64_t i = 0; i < 100; ++i) ASSERT_TRUE(runs_random_program(first * 100 + i));
-}
-
-TEST(ControlFlow, RandomProgramsStayInsideTheirBuffers) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto run_guarded = [] {
-    setenv("ULPINE_GUARD_PAGES", "1", 1);
-    for (uint64_t seed = 0; seed < 30; ++seed) {
-      if (!runs_random_program(seed)) std::_Exit(1);
-    }
-    std::_Exit(0);
-  };
-  EXPECT_EXIT(run_guarded(), testing::ExitedWithCode(0), "");
-}
 
 // A loop of `turns` over (s32[] i, ARRAY x), whose body makes `y` from them.
 std::string loop_computations(std::string_view name, std::string_view array, int turns,

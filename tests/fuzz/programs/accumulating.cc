@@ -141,7 +141,12 @@ Instruction* contracting(Scope& s) {
 }
 
 Instruction* multiplying_matrices(Scope& s) {
-  const Dims sizes = s.dice.sizes(3, most_products(s));
+  Dims sizes = s.dice.sizes(3, most_products(s));
+  // Enough rows for panels, and as deep as can be, so that those are cut into slabs.
+  if (s.dice.one_in(3)) {
+    sizes = {s.dice.integer(9, 40), s.dice.integer(8, 70)};
+    sizes.push_back(most_products(s) * 3 / product(sizes));
+  }
   const DotAttrs attrs = {.lhs_contracting = {s.dice.mostly(1, 0, 1)},
                           .rhs_contracting = {s.dice.integer(0, 1)}};
   const auto matrix = [&](int64_t free, int64_t summed) {
@@ -175,6 +180,20 @@ Instruction* multiplying_quantized(Scope& s) {
   Instruction* weights =
       s.b.binary(Op::multiply, s.b.reshape(s.b.convert(codes, wide), by_block), spread);
   return s.b.dot(x, s.b.reshape(weights, {columns, depth}), attrs, s.dice.one_of({F32, wide}));
+}
+
+// One short integer sum for each block of weights.
+Instruction* multiplying_blocks(Scope& s) {
+  const int64_t block = s.dice.one_of({8, 16, 24, 32, 32, 40}), blocks = s.dice.size(20);
+  const int64_t rows = s.dice.size(9);
+  const int64_t columns = s.dice.size(8 * s.most_elements() / (block * blocks + 1));
+  const auto factor = [&](ElementType type, int64_t count) {
+    return s.b.convert(s.fresh(Shape(type, {count, blocks, block})), s.dice.one_of({S32, type}));
+  };
+  Instructions factors = {factor(s.dice.one_of({S8, S8, S4, U8}), rows),
+                          factor(s.dice.one_of({S4, U4}), columns)};
+  if (s.dice.one_in(3)) std::swap(factors[0], factors[1]);
+  return s.b.dot(factors[0], factors[1], {{1}, {1}, {2}, {2}}, S32);
 }
 
 Instruction* multiplying_ragged(Scope& s) {
@@ -260,7 +279,8 @@ std::vector<Recipe> accumulating_recipes() {
           multiplying_matrices,
           multiplying_matrices,
           multiplying_quantized,
-          multiplying_ragged};
+          multiplying_ragged,
+          multiplying_blocks};
 }
 
 }  // namespace ulpine::fuzz

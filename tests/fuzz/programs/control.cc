@@ -106,6 +106,9 @@ Instruction* plumbing(Scope& s) {
   if (s.dice.one_in(4)) {
     return s.b.add(Op::add_dependency, {x, s.b.add(Op::after_all, Instructions{})});
   }
+  if (x->shape.is_array() && s.dice.one_in(4)) {
+    return s.b.add(Op::get_dimension_size, {x}, DimsAttrs{{0}});
+  }
   return s.b.add(s.dice.one_of({Op::opt_barrier, Op::opt_barrier, Op::copy}), {x});
 }
 

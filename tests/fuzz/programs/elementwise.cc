@@ -5,11 +5,8 @@ namespace ulpine::fuzz {
 namespace {
 
 Op any_op_of_kind(Dice& dice, OpKind kind) {
-#define ULPINE_OP(op, name, arity, kind) Op::op,
-  static const std::vector<Op> all = {ULPINE_OPS(ULPINE_OP)};
-#undef ULPINE_OP
   while (true) {
-    if (const Op op = dice.one_of(all); kind_of(op) == kind) return op;
+    if (const Op op = dice.one_of(all_ops()); kind_of(op) == kind) return op;
   }
 }
 
@@ -42,6 +39,22 @@ Instruction* function(Scope& s) {
   const Op op = s.dice.one_in(2) ? s.dice.one_of({Op::exp, Op::tanh, Op::sqrt, Op::rsqrt, Op::log})
                                  : any_op_of_kind(s.dice, OpKind::function);
   return apply_to(s, op, s.dice.one_in(8) ? s.pick() : s.pick(&ElementType::is_float, BF16));
+}
+
+// On enough elements, this becomes a table.
+Instruction* costly_chain(Scope& s) {
+  const int64_t size = (1 << 16) + s.dice.integer(-1, 40);
+  const bool is_large = s.most_elements() > size / 2 && s.dice.one_in(2);
+  const ElementType narrow = s.dice.one_of({F8E4M3FN, F8E5M2, F8E8M0FNU, S8, U8});
+  Instruction* source = is_large ? s.fresh(Shape(narrow, {size})) : s.pick();
+  Instruction* start = s.b.convert(source, s.dice.one_of({F32, BF16, F16}));
+  Instruction* x = start;
+  for (int i = 0; i < 2; ++i) {
+    x = s.b.unary(s.dice.one_of({Op::exp, Op::tanh, Op::logistic, Op::erf}), x);
+    Instruction* other = s.dice.one_in(2) ? start : s.b.full(x->shape, 0.75);
+    x = s.b.binary(s.dice.one_of({Op::add, Op::multiply, Op::divide}), x, other);
+  }
+  return s.b.convert(x, s.dice.one_in(2) ? source->type() : s.type());
 }
 
 Instruction* comparison(Scope& s) {
@@ -93,9 +106,9 @@ Instruction* mapping(Scope& s) {
 }  // namespace
 
 std::vector<Recipe> elementwise_recipes() {
-  return {any_exact_op, any_exact_op, any_exact_op, arithmetic, arithmetic, arithmetic,
-          arithmetic,   integer_op,   function,     function,   comparison, selection,
-          conversion,   conversion,   conversion,   round_trip, lose_bits,  mapping};
+  return {any_exact_op, any_exact_op, any_exact_op, arithmetic, arithmetic,  arithmetic, arithmetic,
+          integer_op,   function,     function,     comparison, selection,   conversion, conversion,
+          conversion,   round_trip,   lose_bits,    mapping,    costly_chain};
 }
 
 }  // namespace ulpine::fuzz

@@ -1,6 +1,7 @@
 #include "fuzz/programs/generator.h"
 
 #include "fuzz/programs/scope.h"
+#include "ulpine/hlo/sharding_annotation.h"
 
 namespace ulpine::fuzz {
 namespace {
@@ -10,7 +11,7 @@ std::vector<Recipe> favourite_recipes(Dice& dice) {
       {elementwise_recipes(), dice.one_of({1, 3, 6})},
       {movement_recipes(), dice.one_of({1, 3, 6, 12})},
       {accumulating_recipes(), dice.one_of({0, 1, 2, 4})},
-      {control_recipes(), dice.one_of({0, 0, 1, 3})},
+      {control_recipes(), dice.one_of({0, 0, 1, 3, 8})},
       {library_recipes(), dice.one_of({0, 0, 0, 1})}};
   std::vector<Recipe> recipes;
   for (const auto& [family, count] : families) {
@@ -40,7 +41,36 @@ void allow_donation(Module& module, Dice& dice) {
   if (!donors.empty()) module.annotations.set("buffer_donor", "{ " + donors + " }");
 }
 
+Sharding random_sharding(Dice& dice, int64_t rank, int64_t devices) {
+  if (rank == 0 || dice.one_in(6)) return {};
+  Dims tiles(rank, 1);
+  for (int64_t left = devices; left > 1 && !dice.one_in(6);) {
+    const int64_t ways = left % 2 == 0 ? 2 : left;
+    tiles[dice.integer(0, rank - 1)] *= ways;
+    left /= ways;
+  }
+  return Sharding::tiled(tiles,
+                         dice.one_in(3) ? dice.permutation(devices) : dims_between(0, devices));
+}
+
+// Sharding changes no result.
+void spread_over_devices(Module& module, Dice& dice) {
+  const int64_t devices = dice.one_of({2, 3, 4, 4, 6});
+  write_device_counts(module, {.partitions = devices});
+  for (Instruction* op : module.entry->instructions()) {
+    if (!op->shape.is_array() || !dice.one_in(op->is(Op::parameter) ? 1 : 5)) continue;
+    write_shardings(*op, {random_sharding(dice, op->shape.rank(), devices)});
+  }
+}
+
 }  // namespace
+
+const std::vector<Op>& all_ops() {
+#define ULPINE_OP(op, name, arity, kind) Op::op,
+  static const std::vector<Op> all = {ULPINE_OPS(ULPINE_OP)};
+#undef ULPINE_OP
+  return all;
+}
 
 Program generate_program(uint64_t seed) {
   Style style = random_style(seed);
@@ -52,6 +82,7 @@ Program generate_program(uint64_t seed) {
   program.module->entry = scope.finish(results.size() == 1 ? results[0] : scope.b.tuple(results));
   program.module->remove_unreachable_computations();
   if (style.dice.one_in(2)) allow_donation(*program.module, style.dice);
+  if (style.dice.one_in(8)) spread_over_devices(*program.module, style.dice);
   return program;
 }
 

@@ -10,6 +10,8 @@ struct Program {
   Literals arguments;
 };
 
+const std::vector<Op>& all_ops();
+
 // Most are small. Each has its own few types and its own taste in ops, so that rare neighbours
 // and long chains of one kind are common.
 Program generate_program(uint64_t seed);

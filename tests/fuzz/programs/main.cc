@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <bitset>
 #include <cstdio>
 #include <cstring>
 #include <set>
@@ -24,6 +25,7 @@ namespace {
 struct Progress {
   uint64_t seed = 0;
   int64_t compared = 0, undefined = 0;
+  std::bitset<256> ops;  // Those that were generated.
   char fault[1024] = {};
 };
 
@@ -120,6 +122,15 @@ void report(Progress& progress, std::string fault) {
   }
 }
 
+void check_and_count(Progress& progress) {
+  const Program program = generate_program(progress.seed);
+  for (const Computation* computation : program.module->computations()) {
+    for (const Instruction* op : computation->instructions())
+      progress.ops.set(static_cast<size_t>(op->op));
+  }
+  ++(check(program) ? progress.compared : progress.undefined);
+}
+
 int hunt(uint64_t first, uint64_t count) {
   void* shared =
       mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -127,7 +138,8 @@ int hunt(uint64_t first, uint64_t count) {
   const auto check_the_rest = [&] {
     for (; progress.seed < first + count; ++progress.seed) {
       limit_time();
-      ++(check(generate_program(progress.seed)) ? progress.compared : progress.undefined);
+      check_and_count(progress);
+      if (progress.seed % 500 == 499) fmt::print(stderr, "{} agree so far\n", progress.compared);
     }
   };
   int64_t failures = 0;
@@ -137,6 +149,11 @@ int hunt(uint64_t first, uint64_t count) {
   }
   fmt::print("{} programs agree, {} fail, and {} have no exact result\n", progress.compared,
              failures, progress.undefined);
+  fmt::print("never generated:");
+  for (const Op op : all_ops()) {
+    if (!progress.ops[static_cast<size_t>(op)]) fmt::print(" {}", op);
+  }
+  fmt::print("\n");
   return failures == 0 && progress.compared > 10 * progress.undefined ? 0 : 1;
 }
 

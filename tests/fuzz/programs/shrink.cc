@@ -2,6 +2,7 @@
 
 #include "ulpine/eval/evaluator.h"
 #include "ulpine/hlo/rewrite.h"
+#include "ulpine/hlo/sharding_annotation.h"
 
 namespace ulpine::fuzz {
 namespace {
@@ -34,7 +35,11 @@ bool pass_it_as_an_argument(Program& program, Computation& computation, Instruct
   Instruction* root = std::exchange(computation.root, &op);
   program.arguments.push_back(evaluate(computation, program.arguments).clone());
   computation.root = root;
-  return replace(computation, op, [&](Builder& b, Instruction&) { return b.parameter(op.shape); });
+  return replace(computation, op, [&](Builder& b, Instruction&) {
+    Instruction* parameter = b.parameter(op.shape);
+    parameter->annotations = op.annotations;
+    return parameter;
+  });
 }
 
 bool skip_it(Program&, Computation& computation, Instruction& op) {
@@ -66,12 +71,14 @@ Program without_unused_arguments(const Program& program) {
   const std::vector<Instructions> users = find_users(entry);
   Program result;
   result.module->entry = result.module->add_computation("main");
+  write_device_counts(*result.module, read_device_counts(*program.module));
   Builder b(*result.module->entry);
   Instructions parameters;
   for (const Instruction* old : entry.parameters()) {
     const bool is_used = !users[old->id].empty() || old == entry.root;
-    if (is_used) result.arguments.push_back(program.arguments[old->index()]);
     parameters.push_back(is_used ? b.parameter(old->shape) : b.full(old->shape, 0));
+    parameters.back()->annotations = old->annotations;
+    if (is_used) result.arguments.push_back(program.arguments[old->index()]);
   }
   b.computation().root = b.inline_call(entry, parameters);
   remove_dead_code(b.computation());
