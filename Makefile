@@ -87,7 +87,7 @@ test-jax: test-packages
 
 # `make test` takes the seeds below 10,000.
 fuzz: test-packages configure
-	cmake --build $(BUILD) --target fuzz_programs fuzz_readers
+	cmake --build $(BUILD) --target fuzz_programs fuzz_readers ulpine_python
 	ULPINE_CACHE_DIR= ULPINE_GUARD_PAGES=1 ULPINE_VERIFY=1 \
 	  $(BUILD)/tests/fuzz/fuzz_programs 10000 $(FUZZ_PROGRAMS)
 	JAX_PLATFORMS=cpu $(BIN)/python tests/fuzz/seed_corpus.py $(BUILD)/corpus

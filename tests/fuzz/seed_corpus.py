@@ -13,6 +13,8 @@ import numpy as np
 import safetensors.numpy
 from jax import lax
 
+from ulpine.jax import _export
+
 ARRAYS = [
     np.arange(6, dtype=">f4").reshape(2, 3).T,
     np.zeros((0, 2), np.int16),
@@ -39,7 +41,7 @@ def programs() -> Iterator[tuple[str, bytes]]:
     for function in map(jax.jit, FUNCTIONS):
         yield "hlo", function.lower(x).as_text("hlo").encode()
         yield "hlo", function.lower(x).compile().as_text().encode()
-        yield "stablehlo", jax.export.export(function)(x).mlir_module_serialized
+        yield "stablehlo", _export.to_stablehlo(function, x)
     for test in Path(__file__).parents[1].glob("*/*_test.cc"):
         for text in re.findall(r'R"\((.*?)\)"', test.read_text(), re.DOTALL):
             yield "hlo", re.sub(r"\$T?", "f32", text).encode()
