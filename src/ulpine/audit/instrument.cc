@@ -45,15 +45,6 @@ size_t count_probes_inside(const Instruction& control) {
   return count;
 }
 
-Instructions leaves_of(Builder& b, Instruction* value) {
-  if (!value->shape.is_tuple()) return {value};
-  Instructions leaves;
-  for (Instruction* element : elements_of(b, value)) {
-    leaves = joined(std::move(leaves), leaves_of(b, element));
-  }
-  return leaves;
-}
-
 // An indivisible call goes by the name of its function.
 std::string shown_op_name(const Instruction& op, const std::string& scope) {
   return op.is(Op::call) ? scope.substr(scope.rfind('/') + 1) : std::string(to_string(op.op));

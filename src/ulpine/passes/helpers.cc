@@ -76,6 +76,15 @@ Instructions elements_of(Builder& b, Instruction* value) {
   return elements;
 }
 
+Instructions leaves_of(Builder& b, Instruction* value) {
+  if (!value->shape.is_tuple()) return {value};
+  Instructions leaves;
+  for (Instruction* element : elements_of(b, value)) {
+    leaves = joined(std::move(leaves), leaves_of(b, element));
+  }
+  return leaves;
+}
+
 Instruction* zeros(Builder& b, const Shape& shape) {
   if (shape.is_array()) {
     return shape.size() == 0 ? b.constant(Literal(shape)) : b.full(shape, 0);

@@ -42,6 +42,9 @@ Instruction* tuple_unless_single(Builder& b, Instructions elements);
 // The elements of a tuple, or an array alone.
 Instructions elements_of(Builder& b, Instruction* value);
 
+// The arrays and tokens in a value, depth first.
+Instructions leaves_of(Builder& b, Instruction* value);
+
 // Zeros of any shape, with tokens where it has them.
 Instruction* zeros(Builder& b, const Shape& shape);
 

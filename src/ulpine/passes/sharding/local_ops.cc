@@ -246,15 +246,6 @@ std::vector<Shard> compute_locally(ShardBuilder& b, const LocalOp& local) {
   return combiner ? std::vector{reduce_in_parts(b, local, *combiner)} : select_in_parts(b, local);
 }
 
-Instructions leaves_of(Builder& b, Instruction* value) {
-  if (!value->shape.is_tuple()) return {value};
-  Instructions leaves;
-  for (Instruction* element : elements_of(b, value)) {
-    leaves = joined(std::move(leaves), leaves_of(b, element));
-  }
-  return leaves;
-}
-
 Instruction* from_leaves(Builder& b, const Shape& shape, const Instructions& leaves) {
   auto next = leaves.begin();
   return take_leaves(b, shape, next);

@@ -16,8 +16,7 @@ struct LocalOp {
 // The leaves of the result. They may lie closer to `wanted` than `results` says.
 std::vector<Shard> compute_locally(ShardBuilder& b, const LocalOp& local);
 
-// The leaves of `value`, and back.
-Instructions leaves_of(Builder& b, Instruction* value);
+// The inverse of leaves_of().
 Instruction* from_leaves(Builder& b, const Shape& shape, const Instructions& leaves);
 
 }  // namespace ulpine::spmd
