@@ -36,11 +36,12 @@ Index Emitter::tile_start(const Index& tile, int64_t size, int64_t extent) {
   return atoms.variable(min(value(tile * (size / grain)), last), {0, last}) * grain;
 }
 
-void Emitter::looking_ahead(const Index& start, int64_t step, int64_t extent,
+void Emitter::looking_ahead(const Index& start, Tiling tiling,
                             const std::function<void(const Index&)>& body) {
-  const int64_t grain = std::gcd(std::gcd(start.step(), start.constant()), step);
-  const Index variable = atoms.variable(value(start / grain), {0, (extent - step) / grain});
-  lookahead = {variable, step / grain};
+  const int64_t grain = std::gcd(std::gcd(start.step(), start.constant()), tiling.size);
+  const Index variable =
+      atoms.variable(value(start / grain), {0, (tiling.extent - tiling.size) / grain});
+  lookahead = {variable, tiling.ahead * tiling.size / grain};
   body(variable * grain);
   lookahead.reset();
 }

@@ -35,9 +35,12 @@ struct Emitter {
   // one before. Redoing a little saves compiling a second, shorter copy of the work.
   Index tile_start(const Index& tile, int64_t size, int64_t extent);
 
-  // Runs `body`, prefetching for where `start` will be once it has grown by `step`. `body` is given
-  // an equal index to use for it.
-  void looking_ahead(const Index& start, int64_t step, int64_t extent,
+  struct Tiling {
+    int64_t size, extent;
+    int64_t ahead = 1;  // In tiles.
+  };
+  // Runs `body` on an index equal to `start`, where a tile starts, and prefetches for a later tile.
+  void looking_ahead(const Index& start, Tiling tiling,
                      const std::function<void(const Index&)>& body);
 
   // An index that stands for any from 0 up to `count`, within a measurement.

@@ -117,7 +117,7 @@ void PanelPacker::pack() const {
 
 // The loads themselves are dropped, since nothing uses what they read.
 void PanelPacker::prefetch_next(const Work& share) const {
-  e_.looking_ahead(source_.column, source_.columns, r_.columns, [&](const Index& column) {
+  e_.looking_ahead(source_.column, {source_.columns, r_.columns}, [&](const Index& column) {
     if (!transposes_) {
       return emit_vector_loops(e_, by_rows_, share, [&](const Position& at, Lanes lanes) {
         along_row(column, at, lanes);

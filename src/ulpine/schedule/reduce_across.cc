@@ -94,8 +94,7 @@ void emit_streaming(const Reduction& r, const VectorLoops& loops, const Work& wo
                           const Value start = e.value(band * kStreams);
                           e.loop(start, min(start + kStreams, r.depth), r.depth,
                                  [&](const Index& k) {
-                                   if (r.depth * extent > e.machine().l2_bytes)
-                                     e.lookahead = {k, kStreams};
+                                   if (r.depth * extent >= 1 << 17) e.lookahead = {k, kStreams};
                                    totals.add(unflatten(k, r.nest.combined));
                                    e.lookahead.reset();
                                  });

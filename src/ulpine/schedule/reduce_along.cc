@@ -8,6 +8,9 @@ namespace {
 
 using kernel::Value;
 
+// How far ahead weights are prefetched: enough to cover the latency of memory at 4 bits each.
+constexpr int64_t kWeightsAhead = 8192;
+
 // Whether the contracted dimensions are blocks, fields of a word, and words (see kernel_forms.cc).
 // Each block is then unrolled, so that its fields share their load and their table.
 bool is_interleaved(const Reduction& r) {
@@ -68,7 +71,9 @@ class Along {
     if (r.rows > 1 && r.columns >= 8 * tile_columns_)
       slabs_ = ceil_div(tile_rows_ * r.depth * 4, machine.l1_bytes * 3 / 4);
     // The hardware's prefetcher starts anew on each row of weights, and loses track of several.
-    prefetches_ = tile_columns_ > 1 && r.batches * r.columns * r.depth > machine.l2_bytes;
+    // A model's matrices come from memory even if each would fit in the cache.
+    if (tile_columns_ > 1 && r.batches * r.columns * r.depth >= 1 << 16)
+      tiles_ahead_ = ceil_div(kWeightsAhead, tile_columns_ * r.depth);
     const bool quick_totals = r.depth < 32 * r.stage.lanes() && r.columns > 1;
     const int64_t block =
         quick_totals || slabs_ > 1 ? std::min<int64_t>(r.stage.lanes(), r.columns) : 1;
@@ -92,8 +97,7 @@ class Along {
         const auto tile = [&](const Index& start) {
           emit_tile(terms, totals, unit[1], row, start, first);
         };
-        prefetches_ ? e_.looking_ahead(column + first, tile_columns_, r_.columns, tile)
-                    : tile(column + first);
+        e_.looking_ahead(column + first, {tile_columns_, r_.columns, tiles_ahead_}, tile);
       });
       e_.loop(tile_rows_, [&](const Index& i) {
         std::vector<Values> vectors;
@@ -154,7 +158,7 @@ class Along {
   const VectorLoops& loops_;
   Lanes lanes_;
   int64_t tile_rows_, tile_columns_, block_, slabs_ = 1;
-  bool prefetches_;
+  int64_t tiles_ahead_ = 0;
 };
 
 }  // namespace
