@@ -10,6 +10,7 @@ f4e2m1fn, so those workloads are left out, as are those that have no counterpart
 import argparse
 import re
 import statistics
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -140,6 +141,11 @@ def torch_arguments(arguments: tuple[Any, ...]) -> list[Any]:
     return [convert(argument) for argument in arguments]
 
 
+def milliseconds(run: Callable[[], Any]) -> float:
+    time.sleep(0.25)  # OpenMP's threads spin for up to 0.2 s after the last side's call.
+    return 1e3 * statistics.median(seconds_per_call(run) for _ in range(ROUNDS))
+
+
 def measure(program: Program, functions: dict[str, Callable[..., Any]]) -> dict[str, float]:
     """Milliseconds for ulpine and for each of PyTorch's `functions`."""
     arguments = torch_arguments(program[1])
@@ -149,11 +155,7 @@ def measure(program: Program, functions: dict[str, Callable[..., Any]]) -> dict[
     for side in sides.values():
         check_agreement(results, jax.tree.map(to_numpy, jax.tree.leaves(side()), results))
     sides["ulpine"] = ours
-    # One side at a time, because PyTorch's threads spin for a while after each call.
-    return {
-        name: 1e3 * statistics.median(seconds_per_call(run) for _ in range(ROUNDS))
-        for name, run in sides.items()
-    }
+    return {name: milliseconds(run) for name, run in sides.items()}
 
 
 def main() -> None:
