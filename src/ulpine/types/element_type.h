@@ -14,7 +14,16 @@
 
 namespace ulpine {
 
-enum class TypeKind : uint8_t { boolean, integer, floating, complex, token, tuple, opaque };
+enum class TypeKind : uint8_t {
+  boolean,
+  integer,
+  floating,
+  complex,
+  token,
+  tuple,
+  opaque,
+  extended
+};
 
 // Which codes of a float format are not finite numbers.
 enum class Specials : uint8_t {
@@ -37,18 +46,24 @@ struct ElementType {
   Specials specials = Specials::none;
   bool has_zero = true;  // If not, exponent 0 is an ordinary binade, as in e8m0.
 
+  // Extended types only: see extended.h.
+  uint16_t extended_number = 0;
+  uint16_t extended_bytes = 0;
+
   friend constexpr bool operator==(const ElementType&, const ElementType&) = default;
 
   constexpr bool is_boolean() const { return kind == TypeKind::boolean; }
   constexpr bool is_integer() const { return kind == TypeKind::integer; }
   constexpr bool is_float() const { return kind == TypeKind::floating; }
   constexpr bool is_complex() const { return kind == TypeKind::complex; }
-  constexpr bool is_array() const { return bits != 0; }
+  constexpr bool is_extended() const { return kind == TypeKind::extended; }
+  constexpr bool is_array() const { return bits != 0 || is_extended(); }
 
   // Bits that one element takes in memory. Sub-byte types are packed, low bits first; pred takes a
   // byte; wider formats take the next power of two.
   constexpr int storage_bits() const {
     if (is_boolean()) return 8;
+    if (is_extended()) return 8 * extended_bytes;
     int width = bits < 8 ? bits : 8;
     while (width < bits) width *= 2;
     return width;
