@@ -1,6 +1,6 @@
 """A small XLA-compatible compiler in which every number format is first class."""
 
-from ulpine import jax, targets, testing
+from ulpine import jax, random, targets, testing
 from ulpine._core import (
     BlockFormat,
     ElementType,
@@ -14,10 +14,12 @@ from ulpine._core import (
     cast_preserves_values,
     compile,
     convert_element_type,
+    extended_type,
     float_format,
     from_codes,
     from_dlpack,
     from_packed,
+    from_physical,
     int_format,
     matmul,
     named_types,
@@ -55,10 +57,12 @@ __all__ = [
     "cast_preserves_values",
     "compile",
     "convert_element_type",
+    "extended_type",
     "float_format",
     "from_codes",
     "from_dlpack",
     "from_packed",
+    "from_physical",
     "int_format",
     "jax",
     "load_npy",
@@ -66,6 +70,7 @@ __all__ = [
     "matmul",
     "named_types",
     "quantize",
+    "random",
     "save_npy",
     "save_safetensors",
     "targets",

@@ -4,20 +4,21 @@ import os
 from collections.abc import Iterator, Mapping
 
 from ulpine import _core
-from ulpine._core import ElementType, Literal, asliteral
+from ulpine._core import ElementType, Literal, Quantized, asliteral
 
 Path = str | os.PathLike[str]
 
 
-class Safetensors(Mapping[str, Literal]):
+class Safetensors(Mapping[str, Literal | Quantized]):
     """The tensors of a file by name, each a read-only view of its memory map."""
 
-    def __init__(self, path: Path) -> None:
-        self._reader = _core.SafetensorsReader(os.fspath(path))
-        self._names = dict.fromkeys(self._reader.names())
+    def __init__(self, path: Path, *, raw: bool = False) -> None:
+        file = os.fspath(path)
+        self._reader = _core.SafetensorsReader(file) if raw else _core.CheckpointReader(file)
+        self._names = dict.fromkeys(sorted(self._reader.names()))
         self.metadata = self._reader.metadata()
 
-    def __getitem__(self, name: str) -> Literal:
+    def __getitem__(self, name: str) -> Literal | Quantized:
         if name not in self._names:
             raise KeyError(name)
         return self._reader.read(name)
@@ -29,17 +30,24 @@ class Safetensors(Mapping[str, Literal]):
         return len(self._names)
 
 
-def load_safetensors(path: Path) -> Safetensors:
-    """Map a safetensors file. No tensor's data is read until it is used."""
-    return Safetensors(path)
+def load_safetensors(path: Path, *, raw: bool = False) -> Safetensors:
+    """Map a safetensors file. No tensor's data is read until it is used.
+
+    The tensors that store a quantized array come as one `Quantized`, unless `raw` is set.
+    """
+    return Safetensors(path, raw=raw)
 
 
 def save_safetensors(
-    path: Path, tensors: Mapping[str, object], metadata: Mapping[str, str] | None = None
+    path: Path,
+    tensors: Mapping[str, object],
+    metadata: Mapping[str, str] | None = None,
+    *,
+    layout: str | None = None,
 ) -> None:
-    """Write arrays or literals of any type, replacing `path` atomically."""
-    literals = {name: asliteral(tensor) for name, tensor in tensors.items()}
-    _core.write_safetensors(os.fspath(path), literals, dict(metadata or {}))
+    """Write arrays, literals or `Quantized` arrays, replacing `path` atomically."""
+    arrays = {name: x if isinstance(x, Quantized) else asliteral(x) for name, x in tensors.items()}
+    _core.write_checkpoint(os.fspath(path), arrays, dict(metadata or {}), layout or "")
 
 
 def load_npy(path: Path, untyped: object = None) -> Literal:

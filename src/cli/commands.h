@@ -52,6 +52,18 @@ struct FormatsCommand {
 };
 void execute(const FormatsCommand& command);
 
+struct QuantizeCommand {
+  std::string input;
+  std::string output;
+  std::string format;
+  std::string rounding = "nearest_even";
+  std::string scale_rule = "ocp";
+  std::string layout;
+  std::vector<std::string> keep;
+  uint64_t seed = 0;
+};
+void execute(const QuantizeCommand& command);
+
 // The path "-" means standard input.
 std::unique_ptr<Module> read_program(const std::string& path);
 

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "ulpine/hlo/join.h"
 #include "ulpine/hlo/value_text.h"
+#include "ulpine/types/block_format.h"
 #include "ulpine/types/codes.h"
 
 namespace ulpine::cli {
@@ -66,7 +67,7 @@ void print_all_formats() {
 }
 
 void print_format(ElementType type) {
-  if (!type.is_array()) throw InvalidInput("{} is not a number format", type);
+  if (!type.is_array() || type.is_extended()) throw InvalidInput("{} is not a number format", type);
   for (const Property& property : kProperties) {
     const std::string text = property.text(type);
     if (!text.empty()) fmt::print("{:16}{}\n", property.name, text);
@@ -78,11 +79,27 @@ void print_format(ElementType type) {
   }
 }
 
+void print_block_format(const BlockFormat& format) {
+  fmt::print("{:16}{}\n{:16}{}\n", "name", format, "element", format.element);
+  if (format.fraction_bits() > 0) fmt::print("{:16}{}\n", "fraction bits", format.fraction_bits());
+  fmt::print("{:16}{}{}{}\n", "scale", *format.scale, format.has_zero_point ? ", zero point" : "",
+             format.has_tensor_scale ? ", tensor scale" : "");
+  fmt::print("{:16}{}\n{:16}{}\n", "block size", format.block_size, "bits per value",
+             format.bits_per_value());
+}
+
+bool names_block_format(std::string_view name) {
+  return name.find(':') != std::string_view::npos ||
+         std::ranges::count(named_block_formats(), name, &NamedBlockFormat::name) > 0;
+}
+
 }  // namespace
 
 void execute(const FormatsCommand& command) {
   if (command.name.empty()) return print_all_formats();
-  print_format(element_type_named(command.name));
+  if (!names_block_format(command.name)) return print_format(element_type_named(command.name));
+  const BlockFormat format = block_format_named(command.name);
+  format.scale ? print_block_format(format) : print_format(format.element);
 }
 
 }  // namespace ulpine::cli

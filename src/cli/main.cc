@@ -91,6 +91,24 @@ void add_formats(CLI::App& parent, FormatsCommand& formats) {
       .add_option("name", formats.name, "A named or declared format, such as f8e4m3fn or f5e2m2");
 }
 
+void add_quantize(CLI::App& parent, QuantizeCommand& quantize) {
+  CLI::App& app = add_command(parent, "quantize", "Quantize a checkpoint's matrices", quantize);
+  app.add_option("input", quantize.input, "A safetensors file")->required();
+  app.add_option("output", quantize.output, "The file to write, which may be the input")
+      ->required();
+  app.add_option("--to", quantize.format, "A format, such as mxfp4, nvfp4, s4:bf16:128 or f8e4m3fn")
+      ->required();
+  app.add_option("--keep", quantize.keep, "Copy the tensors whose names match, as in '*embed*'")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false);
+  app.add_option("--rounding", quantize.rounding, "How elements round")->capture_default_str();
+  app.add_option("--scale-rule", quantize.scale_rule, "ocp or round_up")->capture_default_str();
+  app.add_option("--layout", quantize.layout,
+                 "gpt-oss or gpt-oss-original for mxfp4, and modelopt or compressed-tensors for\n"
+                 "nvfp4. The first of each is the default");
+  app.add_option("--seed", quantize.seed, "The key of stochastic rounding")->capture_default_str();
+}
+
 int run_command_line(int argc, char** argv) {
   CLI::App app("An XLA-compatible compiler in which every number format is first class", "ulpine");
   app.set_version_flag("--version", "ulpine " ULPINE_VERSION);
@@ -99,10 +117,12 @@ int run_command_line(int argc, char** argv) {
   OptCommand opt;
   AuditCommand audit;
   FormatsCommand formats;
+  QuantizeCommand quantize;
   add_run(app, run);
   add_opt(app, opt);
   add_audit(app, audit);
   add_formats(app, formats);
+  add_quantize(app, quantize);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

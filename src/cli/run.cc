@@ -8,6 +8,7 @@
 #include "ulpine/array/npy.h"
 #include "ulpine/array/safetensors.h"
 #include "ulpine/hlo/value_text.h"
+#include "ulpine/passes/lower_extended.h"
 
 namespace ulpine::cli {
 namespace {
@@ -109,6 +110,8 @@ void check_results(const std::vector<Literal>& got, const std::vector<Literal>& 
 
 void execute(const RunCommand& command) {
   std::unique_ptr<Module> module = read_program(command.program);
+  // Files and the terminal hold extended types as their physical arrays.
+  if (has_extended_signature(*module->entry)) make_physical(*module);
   check_output_paths(command.outputs, module->entry->root->shape);
   const std::vector<Literal> arguments =
       gather_arguments(*module->entry, command.inputs, command.seed);

@@ -12,6 +12,7 @@ namespace nb = nanobind;
 void bind_types(nb::module_& module);
 nb::class_<Literal> bind_literal(nb::module_& module);
 void bind_dlpack(nb::module_& module, nb::class_<Literal>& literal);
+void bind_extended(nb::module_& module, nb::class_<Literal>& literal);
 void bind_quantized(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_executable(nb::module_& module);

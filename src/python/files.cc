@@ -1,10 +1,12 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 
 #include "bindings.h"
+#include "ulpine/array/checkpoint.h"
 #include "ulpine/array/npy.h"
-#include "ulpine/array/safetensors.h"
 
 namespace ulpine::python {
 namespace {
@@ -24,7 +26,17 @@ void bind_files(nb::module_& module) {
         for (const auto& [name, shape] : self.shapes()) names.append(name);
         return names;
       });
-  module.def("write_safetensors", write_safetensors, Unlocked());
+  nb::class_<CheckpointReader>(module, "CheckpointReader")
+      .def(nb::init<std::string>(), Unlocked())
+      .def("metadata", &CheckpointReader::metadata)
+      .def("read", &CheckpointReader::read, Unlocked())
+      .def("names", [](const CheckpointReader& self) {
+        nb::list names;
+        for (const auto& [name, shape] : self.plain()) names.append(name);
+        for (const auto& [name, stored] : self.quantized()) names.append(name);
+        return names;
+      });
+  module.def("write_checkpoint", write_checkpoint, Unlocked());
   module.def("read_npy", read_npy, nb::arg(), nb::arg().none(), Unlocked());
   module.def("write_npy", write_npy, Unlocked());
 }

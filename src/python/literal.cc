@@ -9,9 +9,11 @@
 #include "bindings.h"
 #include "numpy.h"
 #include "ulpine/api/convert.h"
+#include "ulpine/array/physical.h"
 #include "ulpine/array/strided.h"
 #include "ulpine/support/error.h"
 #include "ulpine/types/codes.h"
+#include "ulpine/types/extended.h"
 
 namespace ulpine::python {
 namespace {
@@ -39,6 +41,7 @@ nb::object numpy_protocol(const Literal& self, nb::handle dtype, std::optional<b
 }
 
 ElementType code_type(ElementType type) {
+  refuse_extended(type, "use the codes of");
   if (type.is_complex()) throw InvalidInput("{} has no codes: each element has two parts", type);
   return integer_type(std::max(type.storage_bits(), 8), false);
 }
@@ -76,7 +79,8 @@ Literal from_packed(nb::handle data, nb::handle type, Dims dims) {
   if (bytes.nbytes() != shape.nbytes()) {
     throw InvalidInput("{} takes {} bytes, not {}", shape, shape.nbytes(), bytes.nbytes());
   }
-  return to_literal(as_strided(bytes.row_major().reinterpret(shape)));
+  const Literal physical = bytes.row_major().reinterpret(physical_shape(shape));
+  return to_logical(to_literal(as_strided(physical)), shape);
 }
 
 nb::tuple pickled_state(const Literal& self) {
@@ -89,7 +93,7 @@ void restore_state(Literal& self, const nb::tuple& state) {
 
 std::string literal_repr(const Literal& self) {
   const nb::str values(nb::module_::import_("numpy").attr("array2string")(
-      to_numpy(self), "separator"_a = ", ", "prefix"_a = "Literal("));
+      to_numpy(to_physical(self)), "separator"_a = ", ", "prefix"_a = "Literal("));
   return fmt::format("Literal({}, {})", values.c_str(), self.shape());
 }
 

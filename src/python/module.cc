@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
   bind_types(module);
   nb::class_<ulpine::Literal> literal = bind_literal(module);
   bind_dlpack(module, literal);
+  bind_extended(module, literal);
   bind_quantized(module);
   bind_files(module);
   bind_executable(module);

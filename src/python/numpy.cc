@@ -12,6 +12,7 @@
 #include "ulpine/api/convert.h"
 #include "ulpine/array/strided.h"
 #include "ulpine/support/error.h"
+#include "ulpine/types/extended.h"
 #include "ulpine/types/named.h"
 
 namespace ulpine::python {
@@ -108,6 +109,7 @@ void import_numpy() {
 ElementType numpy_type(ElementType type) {
   if (find_descriptor(type) != nullptr) return type;
   if (!type.is_array()) throw InvalidInput("a {} has no NumPy dtype", type);
+  refuse_extended(type, "give NumPy");
   if (type.is_integer()) return compute_type(type);
   return cast_preserves_values(type, F32) ? F32 : F64;
 }

@@ -7,6 +7,7 @@
 #include "numpy.h"
 #include "ulpine/support/error.h"
 #include "ulpine/types/declared.h"
+#include "ulpine/types/extended.h"
 
 namespace ulpine::python {
 namespace {
@@ -23,6 +24,7 @@ ElementType declare_float(int exponent_bits, int mantissa_bits, std::optional<in
 }
 
 const char* kind_name(ElementType type) {
+  if (type.is_extended()) return "extended";
   if (type.is_boolean()) return "boolean";
   if (type.is_integer()) return "integer";
   return type.is_float() ? "float" : "complex";
@@ -30,6 +32,7 @@ const char* kind_name(ElementType type) {
 
 // Integers stay exact past 2^53.
 nb::object extreme_value(ElementType type, bool largest) {
+  refuse_extended(type, "give the range of");
   if (type.is_float() || type.is_complex()) {
     return nb::float_(largest ? type.max_finite() : type.lowest_finite());
   }

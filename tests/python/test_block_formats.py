@@ -188,7 +188,7 @@ def test_errors_give_the_reason(format, options, message):
     ("line", "message"),
     [
         (("round_to", "f32[32]", "x", 'formt = "mxfp4"'), "no field 'formt'"),
-        (("round_to", "f32[32]", "", 'format = "mxfp4"'), "not 0 operands"),
+        (("round_to", "f32[32]", "", 'format = "mxfp4"'), "cannot take 0 operands"),
         (("quantize", "f32[32]", "x", 'format = "mxfp4"'), r"is \(f4e2m1fn\[1,32\], f8e8m0"),
         (("dequantize", "f32[32]", "x", 'format = "mxfp4"'), "takes the operands"),
     ],

@@ -1,18 +1,16 @@
 """Calls of ulpine's intrinsics (passes/intrinsics.h) from JAX programs, on any back end."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
 
-from ulpine import _core
-from ulpine._core import ElementType
+from ulpine import _intrinsics
 from ulpine.jax._plugin import PLATFORM
 
-Config = tuple[tuple[str, str | int | bool], ...]
+Config = _intrinsics.Config
 Results = tuple[jax.ShapeDtypeStruct, ...]
 
 
@@ -35,26 +33,6 @@ def _run(
     target: str, config: Config, results: Results, unbatched_rank: int, *operands: jax.Array
 ) -> list[np.ndarray[Any, Any]]:
     batch = operands[0].shape[: operands[0].ndim - unbatched_rank]
-    shapes = [_shape_text(result.dtype, batch + result.shape) for result in results]
-    fields = ", ".join(f"{name} = {_value_text(value)}" for name, value in config)
-    lines = [
-        f"p{i} = {_shape_text(x.dtype, x.shape)} parameter({i})" for i, x in enumerate(operands)
-    ]
-    lines.append(
-        f"y = {shapes[0] if len(shapes) == 1 else '(' + ', '.join(shapes) + ')'}"
-        f" custom-call({', '.join(f'p{i}' for i in range(len(operands)))}),"
-        f' custom_call_target="{target}", backend_config={{{fields}}}'
-    )
-    values = _compile("\n".join(lines))(*map(np.asarray, operands))
-    return [np.asarray(value) for value in (values if len(shapes) > 1 else [values])]
-
-
-_compile = functools.lru_cache(maxsize=256)(_core.compile)
-
-
-def _shape_text(dtype: Any, shape: Sequence[int]) -> str:
-    return f"{ElementType(dtype)}[{','.join(map(str, shape))}]"
-
-
-def _value_text(value: str | int | bool) -> str:
-    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+    shapes = [(result.dtype, batch + result.shape) for result in results]
+    values = _intrinsics.run(target, shapes, *map(np.asarray, operands), config=config)
+    return [np.asarray(value) for value in values]

@@ -12,6 +12,7 @@
 #include "ulpine/runtime/threads.h"
 #include "ulpine/support/error.h"
 #include "ulpine/types/codes.h"
+#include "ulpine/types/extended.h"
 
 namespace ulpine {
 namespace {
@@ -110,6 +111,7 @@ Literal convert(const Literal& array, ElementType type, Rounding rounding, uint6
   if (!array.shape().is_array() || !type.is_array()) {
     throw InvalidInput("cannot convert {} to {}", array.shape(), type);
   }
+  for (const ElementType each : {array.type(), type}) refuse_extended(each, "convert");
   if (rounding.mode == RoundingMode::stochastic && !array.shape().layout().is_row_major()) {
     return convert(array.row_major(), type, rounding, key);
   }

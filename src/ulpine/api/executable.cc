@@ -5,10 +5,11 @@
 #include <utility>
 
 #include "ulpine/api/sharded_executable.h"
+#include "ulpine/array/physical.h"
 #include "ulpine/eval/evaluator.h"
 #include "ulpine/hlo/sharding_annotation.h"
 #include "ulpine/passes/apply_formats.h"
-#include "ulpine/passes/intrinsics.h"
+#include "ulpine/passes/lower_extended.h"
 #include "ulpine/runtime/cpu_program.h"
 #include "ulpine/support/error.h"
 #include "ulpine/support/float_mode.h"
@@ -43,6 +44,28 @@ class CpuExecutable final : public Executable {
   }
 
   CpuProgram program_;
+};
+
+// Runs a physical program on the logical arrays that its source took and gave.
+class LogicalExecutable final : public Executable {
+ public:
+  LogicalExecutable(std::unique_ptr<Module> module, const CompileOptions& options)
+      : Executable(*module->entry) {
+    const DefaultFloatMode mode;
+    make_physical(*module);
+    physical_ = compile(std::move(module), options);
+  }
+
+  int64_t temporary_bytes() const override { return physical_->temporary_bytes(); }
+
+ private:
+  Literal execute(std::span<const Literal> arguments, const RunOptions& options) const override {
+    std::vector<Literal> physical;
+    for (const Literal& argument : arguments) physical.push_back(to_physical(argument));
+    return to_logical(physical_->run(physical, options), result_shape());
+  }
+
+  std::unique_ptr<Executable> physical_;
 };
 
 void check_arguments(std::span<const Shape> parameters, std::span<const Literal> arguments,
@@ -104,6 +127,9 @@ Literal Executable::run(std::span<const Literal> arguments, const RunOptions& op
 }
 
 std::unique_ptr<Executable> compile(std::unique_ptr<Module> module, const CompileOptions& options) {
+  if (has_extended_signature(*module->entry)) {
+    return std::make_unique<LogicalExecutable>(std::move(module), options);
+  }
   if (read_device_counts(*module).total() > 1) {
     return std::make_unique<ShardedExecutable>(std::move(module), options);
   }
@@ -115,7 +141,7 @@ std::unique_ptr<Executable> compile_for_one_device(std::unique_ptr<Module> modul
   const DefaultFloatMode mode;
   if (options.backend == "reference") {
     apply_format_policies(*module);
-    expand_intrinsics(*module);
+    make_physical(*module);
     return std::make_unique<ReferenceExecutable>(std::move(module));
   }
   if (options.backend == "cpu") {

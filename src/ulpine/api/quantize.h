@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <variant>
 
 #include "ulpine/array/quantized.h"
 
@@ -13,8 +12,6 @@ namespace ulpine {
 QuantizedArray quantize(const Literal& array, const Quantization& how, uint64_t key = 0);
 
 Literal dequantize(const QuantizedArray& array, ElementType type);
-
-using AnyArray = std::variant<Literal, QuantizedArray>;
 
 // As numpy.matmul, but `rhs` is a vector, a matrix, or has the leading dimensions of `lhs`. A
 // quantized operand is decoded in registers. The result has `type`, or else the type of an operand

@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "ulpine/array/bits.h"
+#include "ulpine/array/physical.h"
 #include "ulpine/array/strided.h"
 #include "ulpine/support/error.h"
 #include "ulpine/types/codes.h"
+#include "ulpine/types/extended.h"
 
 namespace ulpine {
 namespace {
@@ -97,6 +99,7 @@ Literal Literal::from_leaves(const Shape& shape, std::span<const Literal> leaves
 
 Literal Literal::scalar(ElementType type, double value) {
   if (!type.is_array()) throw InvalidInput("a {} cannot hold a number", type);
+  refuse_extended(type, "put a number in");
   Literal literal(Shape(type, {}));
   literal.set_code(0, encode_double(type.component(), value));
   return literal;
@@ -129,6 +132,7 @@ Literal Literal::clone() const {
 Literal Literal::row_major() const {
   if (is_all_row_major(shape_)) return *this;
   if (shape_.is_tuple()) return map_elements(*this, &Literal::row_major);
+  if (type().is_extended()) return to_logical(to_physical(*this), shape_);
   return copy_to_literal(as_strided(*this));
 }
 
@@ -142,6 +146,7 @@ Literal Literal::reinterpret(Shape shape) const {
 bool operator==(const Literal& a, const Literal& b) {
   if (a.shape() != b.shape()) return false;
   if (!a.shape().is_array()) return a.elements() == b.elements();
+  if (a.type().is_extended()) return to_physical(a) == to_physical(b);
   return same_codes_in_memory_order(a.row_major(), b.row_major());
 }
 

@@ -40,6 +40,7 @@ class Literal {
 
   // The code (see types/codes.h) at a position in memory order. A complex array has two codes for
   // each element, of its component type: the real part at 2i and the imaginary part at 2i + 1.
+  // An extended type has none: see physical.h.
   uint64_t code(int64_t i) const;
   void set_code(int64_t i, uint64_t code);
 

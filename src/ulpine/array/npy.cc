@@ -8,6 +8,7 @@
 #include "ulpine/array/file.h"
 #include "ulpine/array/strided.h"
 #include "ulpine/support/error.h"
+#include "ulpine/types/extended.h"
 
 namespace ulpine {
 namespace {
@@ -137,6 +138,7 @@ Literal read_npy(const std::string& path, std::optional<ElementType> untyped) {
 }
 
 void write_npy(const std::string& path, const Literal& array) {
+  refuse_extended(array.type(), "save");
   if (!array.shape().is_array()) {
     throw InvalidInput("cannot write {}: {} is not an array", path, array.shape());
   }

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "ulpine/array/physical.h"
 #include "ulpine/support/error.h"
 
 namespace ulpine {
@@ -40,6 +41,15 @@ std::vector<Shape> QuantizedShape::parts() const {
     parts.tensor_scale = Shape(F32, pick(dims_, dims_between(0, batch_rank_)));
   }
   return parts.list();
+}
+
+std::vector<Sharding> QuantizedShape::part_shardings(const Sharding& grid) const {
+  std::vector<Sharding> shardings;
+  for (const Shape& part : parts()) {
+    const int64_t trailing_rank = part.rank() - rank();
+    shardings.push_back(trailing_rank < 0 ? Sharding() : physical_sharding(grid, trailing_rank));
+  }
+  return shardings;
 }
 
 std::string to_string(const QuantizedShape& shape) {

@@ -10,9 +10,11 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "ulpine/array/literal.h"
+#include "ulpine/array/sharding.h"
 #include "ulpine/types/block_format.h"
 
 namespace ulpine {
@@ -50,10 +52,13 @@ class QuantizedShape {
   const Dims& dims() const { return dims_; }
   int64_t rank() const { return std::ssize(dims_); }
   int64_t axis() const { return axis_; }  // Never negative.
+  int64_t batch_rank() const { return batch_rank_; }
 
   Dims grid() const;
   Dims grid_order() const;  // The array's dimension that each of the grid's stands for.
   std::vector<Shape> parts() const;
+  // How the parts lie when the grid is sharded so. Each block stays whole, beside its scale.
+  std::vector<Sharding> part_shardings(const Sharding& grid) const;
 
   friend bool operator==(const QuantizedShape&, const QuantizedShape&) = default;
 
@@ -83,5 +88,7 @@ class QuantizedArray {
   QuantizedShape shape_;
   BlockParts<Literal> parts_;
 };
+
+using AnyArray = std::variant<Literal, QuantizedArray>;
 
 }  // namespace ulpine

@@ -8,6 +8,7 @@
 #include "ulpine/array/bits.h"
 #include "ulpine/array/strided.h"
 #include "ulpine/support/error.h"
+#include "ulpine/types/extended.h"
 #include "ulpine/types/named.h"
 
 namespace ulpine {
@@ -124,6 +125,7 @@ std::vector<std::string> names_in_file_order(const TensorShapes& shapes) {
 void list_tensor(Json& header, const std::string& name, const Shape& shape, int64_t offset) {
   if (name == kMetadataKey) throw InvalidInput("safetensors reserves the name {}", name);
   if (!shape.is_array()) throw InvalidInput("cannot save '{}': {} is not an array", name, shape);
+  refuse_extended(shape.type(), "save");
   const Shape stored = stored_shape(shape);
   header[name] = {{"dtype", safetensors_name(stored.type())},
                   {"shape", stored.dims()},
@@ -180,11 +182,14 @@ void SafetensorsReader::parse_header() {
   }
 }
 
-Literal SafetensorsReader::read(const std::string& name) const {
+Literal SafetensorsReader::view(const std::string& name) const {
   const auto found = shapes_.find(name);
   if (found == shapes_.end()) throw InvalidInput("{} has no tensor named '{}'", path_, name);
-  return to_literal(as_strided(
-      Literal::view(found->second, file_.data() + offsets_.at(name), file_.owner(), true)));
+  return Literal::view(found->second, file_.data() + offsets_.at(name), file_.owner(), true);
+}
+
+Literal SafetensorsReader::read(const std::string& name) const {
+  return to_literal(as_strided(view(name)));
 }
 
 SafetensorsWriter::SafetensorsWriter(const std::string& path, const TensorShapes& shapes,

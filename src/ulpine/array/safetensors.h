@@ -27,6 +27,8 @@ class SafetensorsReader {
 
   // A read-only view of the file that outlives this reader. A copy, if the file misaligns it.
   Literal read(const std::string& name) const;
+  // Never a copy, so it may be misaligned, and is only for reading as bytes.
+  Literal view(const std::string& name) const;
 
  private:
   void parse_header();

@@ -7,6 +7,7 @@
 
 #include "ulpine/array/bits.h"
 #include "ulpine/support/error.h"
+#include "ulpine/types/extended.h"
 
 namespace ulpine {
 namespace {
@@ -82,6 +83,7 @@ void copy_elements(const StridedArray& array, std::byte* out) {
 
 StridedArray as_strided(const Literal& literal) {
   if (!literal.shape().is_array()) throw InvalidInput("{} is not an array", literal.shape());
+  refuse_extended(literal.type(), "exchange");
   return {.type = literal.type(),
           .dims = literal.shape().dims(),
           .strides = literal.shape().strides(),

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "ulpine/array/physical.h"
 #include "ulpine/hlo/join.h"
 #include "ulpine/hlo/value_text.h"
 #include "ulpine/types/codes.h"
@@ -219,7 +220,7 @@ struct ArrayWriter {
 }  // namespace
 
 Literal read_array(Scanner& scanner, const Shape& shape) {
-  return ArrayReader(scanner, shape).read();
+  return to_logical(ArrayReader(scanner, physical_shape(shape)).read(), shape);
 }
 
 std::string literal_text(const Literal& literal, int64_t edge) {
@@ -228,6 +229,7 @@ std::string literal_text(const Literal& literal, int64_t edge) {
     return "(" + join(literal.elements(), ", ", part_text) + ")";
   }
   if (!literal.shape().is_array()) return "token";
+  if (literal.type().is_extended()) return literal_text(to_physical(literal), edge);
   ArrayWriter writer{literal, literal.shape().strides(), edge};
   writer.write(0, 0);
   return std::move(writer.text);

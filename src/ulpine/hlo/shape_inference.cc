@@ -1,5 +1,6 @@
 #include "ulpine/hlo/shape_inference.h"
 
+#include "ulpine/array/physical.h"
 #include "ulpine/hlo/shape_rules.h"
 
 namespace ulpine {
@@ -11,6 +12,7 @@ constexpr unsigned booleans = 1U << static_cast<unsigned>(TypeKind::boolean);
 constexpr unsigned integers = 1U << static_cast<unsigned>(TypeKind::integer);
 constexpr unsigned floats = 1U << static_cast<unsigned>(TypeKind::floating);
 constexpr unsigned complexes = 1U << static_cast<unsigned>(TypeKind::complex);
+constexpr unsigned extendeds = 1U << static_cast<unsigned>(TypeKind::extended);
 constexpr unsigned numbers = integers | floats | complexes;
 
 // The one shape that the operands from `first` on must share.
@@ -56,7 +58,7 @@ Shape reduce_precision(const Check& check) {
 }
 
 Shape select(const Check& check) {
-  const Shape& shape = uniform(check, booleans | numbers, 1);
+  const Shape& shape = uniform(check, booleans | numbers | extendeds, 1);
   check.matches(0, shape.with_type(PRED));
   return shape;
 }
@@ -144,7 +146,7 @@ Shape apply_rule(const Check& check) {
     case Op::abs: return real_valued(uniform(check, numbers));
     case Op::imag:
     case Op::real: return real_valued(uniform(check, floats | complexes));
-    case Op::compare: return uniform(check, booleans | numbers).with_type(PRED);
+    case Op::compare: return uniform(check, booleans | numbers | extendeds).with_type(PRED);
     case Op::is_finite: return uniform(check, floats).with_type(PRED);
     case Op::complex: return make_complex(check);
     case Op::convert:
@@ -241,6 +243,7 @@ Shape infer(const Instruction& op, const Shape* declared) try {
   check.length("called computations", op.called.size(), number_of_callees(op));
   check.require(op.attributes.index() == default_attributes(op.op).index(),
                 "has the attributes of another op");
+  check_extended_types(check);
   Shape inferred = apply_rule(check);
   check.require(declared == nullptr || inferred == *declared,
                 "the result is {}, but is declared as {}", inferred, op.shape);
@@ -301,6 +304,12 @@ Attributes default_attributes(Op op) {
 }
 
 Shape bitcast_shape(const Shape& operand, ElementType type) {
+  if (type.is_extended()) return logical_shape(operand, type);
+  if (operand.type().is_extended()) {
+    const Shape physical = physical_shape(operand);
+    if (physical.type() == type) return physical;
+    throw InvalidInput("{} is stored as {}, not as {}", operand, physical, type);
+  }
   const int from = operand.type().storage_bits(), to = type.storage_bits();
   if (from == to) return operand.with_type(type);
   Dims sizes = operand.dims();

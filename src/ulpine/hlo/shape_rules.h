@@ -72,6 +72,9 @@ class Check {
 Shape one_or_tuple(std::vector<Shape> shapes);
 std::vector<Shape> scalars_of(const std::vector<Shape>& arrays);
 
+// shape_rules_extended.cc
+void check_extended_types(const Check& check);
+
 // shape_rules_movement.cc
 Shape bitcast(const Check& check);
 Shape bitcast_convert(const Check& check);

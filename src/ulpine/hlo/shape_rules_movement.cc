@@ -68,6 +68,7 @@ Shape bitcast(const Check& check) {
 Shape bitcast_convert(const Check& check) {
   const Shape& operand = check.array(0);
   const ElementType type = check.declared_array().type();
+  if (type.is_extended() || operand.type().is_extended()) return bitcast_shape(operand, type);
   const int from = operand.type().storage_bits(), to = type.storage_bits();
   check.require(from % to == 0 || to % from == 0, "{} has {} bits and {} has {}", operand.type(),
                 from, type, to);

@@ -35,11 +35,21 @@ Layout read_layout(Scanner& scanner) {
   return layout;
 }
 
+// A word, and for some extended types another in angle brackets: key<fry>.
+std::string_view peek_type_name(Scanner scanner) {
+  const std::string_view text = scanner.rest(), word = scanner.peek_word();
+  scanner.accept(word);
+  if (!scanner.adjacent().starts_with('<')) return word;
+  scanner.accept("<");
+  return text.substr(0, word.size() + scanner.peek_word().size() + 2);
+}
+
 Shape read_array_shape(Scanner& scanner) {
   const Location where = scanner.location();
-  const std::optional<ElementType> type = parse_element_type(scanner.peek_word());
+  const std::string_view name = peek_type_name(scanner);
+  const std::optional<ElementType> type = parse_element_type(name);
   if (!type || type == TUPLE) scanner.fail_expecting("an element type, such as f32 or f8e4m3fn");
-  scanner.word("an element type");
+  scanner.accept(name);
   Dims sizes = read_sizes(scanner);
   Layout layout =
       next_is_layout(scanner) ? read_layout(scanner) : Layout::row_major(std::ssize(sizes));
@@ -63,7 +73,7 @@ Shape read_nested_shape(Scanner& scanner, int depth) {
 }  // namespace
 
 bool next_is_shape(Scanner scanner) {
-  return scanner.next_is("(") || (scanner.accept(scanner.peek_word()) && scanner.next_is("["));
+  return scanner.next_is("(") || (scanner.accept(peek_type_name(scanner)) && scanner.next_is("["));
 }
 
 Shape read_shape(Scanner& scanner) { return read_nested_shape(scanner, 0); }

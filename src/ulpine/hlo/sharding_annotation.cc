@@ -1,5 +1,6 @@
 #include "ulpine/hlo/sharding_annotation.h"
 
+#include "ulpine/array/physical.h"
 #include "ulpine/hlo/attribute_syntax.h"
 #include "ulpine/hlo/join.h"
 
@@ -126,6 +127,15 @@ std::vector<std::optional<Sharding>> read_shardings(const Instruction& op) {
 void write_shardings(Instruction& op, const std::vector<Sharding>& leaves) {
   const std::string list = join(leaves, ", ", [](const Sharding& it) { return to_string(it); });
   op.annotations.set("sharding", op.shape.is_tuple() ? "{" + list + "}" : list);
+}
+
+void check_trailing_dims_are_whole(const Instruction& op, int64_t trailing_rank) {
+  const std::vector<std::optional<Sharding>> shardings = read_shardings(op);
+  try {
+    if (!shardings.empty() && shardings[0]) logical_sharding(*shardings[0], trailing_rank);
+  } catch (const InvalidInput& error) {
+    throw InvalidInput(op.location, "{}: {}", op.op, error.what());
+  }
 }
 
 Dims read_open_dims(const Instruction& op) {

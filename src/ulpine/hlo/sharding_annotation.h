@@ -18,6 +18,9 @@ std::vector<std::optional<Sharding>> parse_shardings(std::string_view text);
 std::vector<std::optional<Sharding>> read_shardings(const Instruction& op);
 void write_shardings(Instruction& op, const std::vector<Sharding>& leaves);
 
+// Throws InvalidInput if the sharding of the first leaf splits any of that many last dimensions.
+void check_trailing_dims_are_whole(const Instruction& op, int64_t trailing_rank);
+
 // The dimensions that a sharding constraint leaves for the partitioner to split further.
 Dims read_open_dims(const Instruction& op);
 

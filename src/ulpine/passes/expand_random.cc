@@ -10,6 +10,7 @@
 #include "ulpine/host/host_call.h"
 #include "ulpine/passes/expand.h"
 #include "ulpine/passes/expr.h"
+#include "ulpine/passes/keys.h"
 
 namespace ulpine {
 namespace {
@@ -24,22 +25,9 @@ Expr count_from(Expr start, int64_t count) {
   return start.broadcast({count}) + Expr(b, b.iota(Shape(U64, {count}), 0));
 }
 
-std::array<Expr, 2> threefry_2x32(Expr key, Expr counter) {
-  constexpr std::array kRotations = {13, 15, 26, 6, 17, 29, 16, 24};
+WordPair threefry_of_u64(Expr key, Expr counter) {
   key = key.broadcast(counter.shape().dims());
-  const std::array keys = {low_half(key), high_half(key),
-                           low_half(key) ^ high_half(key) ^ 0x1BD11BDA};
-  Expr x = low_half(counter) + keys[0], y = high_half(counter) + keys[1];
-  for (int round = 1; round <= 20; ++round) {
-    const int rotation = kRotations[(round - 1) % 8];
-    x = x + y;
-    y = ((y << rotation) | (y >> (32 - rotation))) ^ x;
-    if (round % 4 != 0) continue;
-    const int injection = round / 4;
-    x = x + keys[injection % 3];
-    y = y + (keys[(injection + 1) % 3] + injection);
-  }
-  return {x, y};
+  return threefry_2x32({low_half(key), high_half(key)}, {low_half(counter), high_half(counter)});
 }
 
 std::array<Expr, 4> philox_4x32(Expr key, Expr low, Expr high) {
@@ -74,7 +62,7 @@ Expr threefry_bits(std::vector<Expr>& state, Dims sizes, bool is_64_bit) {
       (even != sizes.end() ? even : std::ranges::max_element(sizes)) - sizes.begin();
   Dims blocks = sizes;
   if (!is_64_bit) blocks[dim] = ceil_div(sizes[dim], 2);
-  const auto [x, y] = threefry_2x32(state[0], count_from(state[1], product(blocks)));
+  const auto [x, y] = threefry_of_u64(state[0], count_from(state[1], product(blocks)));
   state[1] = state[1] + product(blocks);
   if (is_64_bit) return join_halves(x, y);
   return interleave({x.reshape(blocks), y.reshape(blocks)}, dim, sizes);
@@ -151,7 +139,7 @@ Instruction* expand_rng(Builder& b, const Instruction& op) {
   const Expr key = fresh_key(b);
   const auto draw = [&](int64_t stream) {
     const Expr start(b, b.scalar(U64, static_cast<double>(stream * op.shape.size())));
-    const auto [x, y] = threefry_2x32(key, count_from(start, op.shape.size()));
+    const auto [x, y] = threefry_of_u64(key, count_from(start, op.shape.size()));
     return join_halves(x, y).reshape(op.shape.dims());
   };
   const auto bound = [&](int64_t i) {

@@ -5,8 +5,10 @@
 
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/hlo/scanner.h"
+#include "ulpine/hlo/sharding_annotation.h"
 #include "ulpine/passes/block_scaling.h"
 #include "ulpine/passes/helpers.h"
+#include "ulpine/passes/keys.h"
 
 namespace ulpine {
 namespace {
@@ -63,8 +65,7 @@ Quantization read_quantization(const Instruction& op, const Shape& array) {
 // An array, and random bits if the rounding is stochastic.
 QuantizeOperands quantize_operands(Builder& b, const Instruction& op) {
   if (op.operands.size() == 1) return {};
-  if (op.operands.size() == 2) return {.random = Expr(b, op.operand(1))};
-  throw InvalidInput("takes an array and perhaps random bits, not {} operands", op.operands.size());
+  return {.random = Expr(b, op.operand(1))};
 }
 
 Instruction* expand_round_to(Builder& b, const Instruction& op) {
@@ -77,6 +78,7 @@ Instruction* expand_quantize(Builder& b, const Instruction& op) {
   const QuantizeOperands operands = quantize_operands(b, op);
   const Expr x(b, op.operand(0));
   const std::vector<Expr> parts = quantize(x, read_quantization(op, x.shape()), operands).list();
+  check_trailing_dims_are_whole(op, 1);
   const std::vector<Shape> declared = op.shape.leaves();
   Instructions results;
   for (const Expr part : parts) {
@@ -92,6 +94,7 @@ Instruction* expand_dequantize(Builder& b, const Instruction& op) {
   if (op.operands.size() != wanted.size()) {
     throw InvalidInput("{} takes the operands {}", shape, Shape::tuple(wanted));
   }
+  check_trailing_dims_are_whole(*op.operand(0), 1);
   std::vector<Expr> parts;
   for (Instruction* operand : op.operands) {
     parts.push_back(view_bytes_as({b, operand}, wanted[parts.size()]));
@@ -99,15 +102,41 @@ Instruction* expand_dequantize(Builder& b, const Instruction& op) {
   return dequantize(BlockParts<Expr>::from_list(shape.format(), parts), shape, op.type()).op();
 }
 
+// The dimensions that the result has past those of the keys.
+Dims sizes_for_each_key(const Instruction& op) {
+  return pick(op.shape.dims(), dims_between(op.operand(0)->shape.rank(), op.shape.rank()));
+}
+
+Instruction* expand_key_seed(Builder& b, const Instruction& op) {
+  return seed_keys({b, op.operand(0)}, op.type()).op();
+}
+
+Instruction* expand_key_split(Builder& b, const Instruction& op) {
+  return split_keys({b, op.operand(0)}, sizes_for_each_key(op)).op();
+}
+
+Instruction* expand_key_fold_in(Builder& b, const Instruction& op) {
+  return fold_into_keys({b, op.operand(0)}, {b, op.operand(1)}).op();
+}
+
+Instruction* expand_key_bits(Builder& b, const Instruction& op) {
+  return random_bits({b, op.operand(0)}, sizes_for_each_key(op), op.type()).op();
+}
+
 struct Intrinsic {
   std::string_view target;
   Instruction* (*expand)(Builder&, const Instruction&);
+  size_t least_operands, most_operands;
 };
 
 constexpr auto kIntrinsics = std::to_array<Intrinsic>({
-    {"ulpine.round_to", expand_round_to},
-    {"ulpine.quantize", expand_quantize},
-    {"ulpine.dequantize", expand_dequantize},
+    {"ulpine.round_to", expand_round_to, 1, 2},
+    {"ulpine.quantize", expand_quantize, 1, 2},
+    {"ulpine.dequantize", expand_dequantize, 1, 4},
+    {"ulpine.key_seed", expand_key_seed, 1, 1},
+    {"ulpine.key_split", expand_key_split, 1, 1},
+    {"ulpine.key_fold_in", expand_key_fold_in, 2, 2},
+    {"ulpine.key_bits", expand_key_bits, 1, 1},
 });
 
 Instruction* expand_intrinsic(Builder& b, Instruction& op) {
@@ -116,9 +145,20 @@ Instruction* expand_intrinsic(Builder& b, Instruction& op) {
   const auto* intrinsic = std::ranges::find(kIntrinsics, target, &Intrinsic::target);
   if (intrinsic == kIntrinsics.end()) return nullptr;
   try {
+    const size_t count = op.operands.size();
+    if (count < intrinsic->least_operands || count > intrinsic->most_operands) {
+      throw InvalidInput("cannot take {} operands", count);
+    }
     Instruction* result = intrinsic->expand(b, op);
-    if (result->shape == op.shape) return result;
-    throw InvalidInput("the result is {}, but is declared as {}", result->shape, op.shape);
+    if (result->shape != op.shape) {
+      throw InvalidInput("the result is {}, but is declared as {}", result->shape, op.shape);
+    }
+    // A copy carries the sharding, since the result may be an operand itself.
+    const std::string* sharding = op.annotations.find("sharding");
+    if (sharding == nullptr) return result;
+    result = b.add(Op::copy, {result});
+    result->annotations.set("sharding", *sharding);
+    return result;
   } catch (const InvalidInput& error) {
     throw InvalidInput(op.location, "{}: {}", target, error.what());
   }

@@ -6,8 +6,8 @@
 #include "ulpine/passes/expand.h"
 #include "ulpine/passes/fusion.h"
 #include "ulpine/passes/inline.h"
-#include "ulpine/passes/intrinsics.h"
 #include "ulpine/passes/legalize.h"
+#include "ulpine/passes/lower_extended.h"
 #include "ulpine/passes/scalar_computations.h"
 #include "ulpine/passes/simplify.h"
 #include "ulpine/passes/sort_keys.h"
@@ -22,7 +22,7 @@ bool legalize_for_cpu(Module& module) {
 
 // Down to the core ops, on real values, in the types that kernels compute in.
 const Pass kLowering[] = {{"apply-format-policies", apply_format_policies},
-                          {"expand-intrinsics", expand_intrinsics},
+                          {"make-physical", make_physical},
                           {"normalize-layouts", normalize_layouts},
                           {"inline-calls", inline_calls},
                           {"expand-rare-ops", expand_rare_ops},

@@ -89,7 +89,7 @@ ElementType ElementType::component() const {
 
 bool cast_preserves_values(ElementType from, ElementType to) {
   if (from == to) return true;
-  if (!from.is_array() || !to.is_array() || to.is_boolean()) return false;
+  if (from.bits == 0 || to.bits == 0 || to.is_boolean()) return false;
   if (from.is_complex() && !to.is_complex()) return false;
   if (from.is_boolean() || from.is_integer()) return holds_integers(from, to.component());
   return !to.is_integer() && holds_floats(from.component(), to.component());

@@ -9,6 +9,7 @@
 #include "ulpine/support/error.h"
 #include "ulpine/types/declared.h"
 #include "ulpine/types/element_type.h"
+#include "ulpine/types/extended.h"
 #include "ulpine/types/named.h"
 
 namespace ulpine {
@@ -75,7 +76,9 @@ std::optional<ElementType> parse_declared_integer(std::string_view text) {
 // Empty if the name is not spelled like a type. Throws if it spells an impossible one.
 std::optional<ElementType> parse_type_name(std::string_view name) {
   if (const auto named = find_type(&NamedType::name, name)) return named;
-  return name.starts_with('f') ? parse_declared_float(name) : parse_declared_integer(name);
+  const auto declared =
+      name.starts_with('f') ? parse_declared_float(name) : parse_declared_integer(name);
+  return declared ? declared : find_extended_type(name);
 }
 
 }  // namespace
@@ -93,6 +96,7 @@ std::span<const ElementType> named_array_types() {
 
 std::string to_string(ElementType type) {
   if (const auto named = find_named(type)) return std::string(named->name);
+  if (type.is_extended()) return rules_of(type).name;
   if (type.is_integer()) return fmt::format("{}{}", type.is_signed ? 's' : 'u', type.bits);
   if (type.is_complex()) return fmt::format("complex<{}>", type.component());
   const std::string name =

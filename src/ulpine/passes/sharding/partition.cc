@@ -6,7 +6,7 @@
 #include "ulpine/passes/driver.h"
 #include "ulpine/passes/helpers.h"
 #include "ulpine/passes/inline.h"
-#include "ulpine/passes/intrinsics.h"
+#include "ulpine/passes/lower_extended.h"
 #include "ulpine/passes/sharding/choose.h"
 #include "ulpine/passes/sharding/local_ops.h"
 #include "ulpine/passes/sharding/propagate.h"
@@ -223,7 +223,7 @@ namespace ulpine {
 
 void partition(Module& module) {
   static const Pass kPasses[] = {{"separate-result", spmd::separate_result},
-                                 {"expand-intrinsics", expand_intrinsics},
+                                 {"make-physical", make_physical},
                                  {"normalize-layouts", normalize_layouts},
                                  {"inline-calls", inline_calls},
                                  {"unshare-control-flow", unshare_control_flow},
