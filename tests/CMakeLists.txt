@@ -15,6 +15,14 @@ foreach(folder ${folders})
   add_test(NAME ${folder} COMMAND ${folder}_test)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "ULPINE_VERIFY=1;ULPINE_CACHE_DIR=")
 endforeach()
+
+# Schedules depend on the vector width, and any width runs on any host.
+foreach(bits 128 256 512)
+  add_test(NAME schedule_${bits} COMMAND schedule_test)
+  set_tests_properties(schedule_${bits} PROPERTIES ENVIRONMENT
+                       "ULPINE_VECTOR_BITS=${bits};ULPINE_GUARD_PAGES=1;ULPINE_CACHE_DIR=")
+endforeach()
+
 target_compile_definitions(codegen_test PRIVATE ULPINE_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
 
 add_test(NAME installed
