@@ -61,7 +61,7 @@ def retype(
             return retyped(call, arrays)
         device = _first_device()
         # With a memory kind, this also brings a jit around the call to the device.
-        place = jax.sharding.SingleDeviceSharding(device, memory_kind="device")
+        place = jax.sharding.make_single_device_sharding(device, memory_kind="device")
         with jax.default_device(device):
             return retyped(call, jax.device_put(arrays, place))
 

@@ -83,10 +83,10 @@ class Flattener {
 
 bool is_indivisible_call(const Instruction& op) {
   constexpr auto kFunctions = std::to_array<std::string_view>(
-      {"_bernoulli",        "_beta",    "_binomial",    "_cauchy",  "_dirichlet",
-       "_exponential",      "_gamma",   "_geometric",   "_gumbel",  "_laplace",
-       "_logistic",         "_normal",  "_pareto",      "_poisson", "_rayleigh",
-       "_truncated_normal", "_uniform", "_weibull_min", "erf_inv",  "erfc"});
+      {"_bernoulli",   "_beta",      "_binomial", "_cauchy",           "_dirichlet", "_exponential",
+       "_gamma",       "_geometric", "_gumbel",   "_laplace",          "_logistic",  "_normal",
+       "_pareto",      "_poisson",   "_rayleigh", "_truncated_normal", "_uniform",   "_weibull_min",
+       "digamma_impl", "erf_inv",    "erfc",      "lgamma_impl"});
   if (!op.is(Op::call)) return false;
   const std::string scope = scope_in(op_name_of(op));
   return std::ranges::count(kFunctions, scope.substr(scope.rfind('/') + 1)) > 0;
