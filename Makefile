@@ -28,6 +28,8 @@ CPP_FILES = $(shell find bench src tests examples tools -name '*.cc' -o -name '*
 TORCH_TESTS := tests/python/test_dlpack_torch.py tests/python/test_import_order.py
 
 export PYTHONPATH := $(abspath $(BUILD))/python
+# Tests and timings compile afresh, and leave your kernel cache alone.
+export ULPINE_CACHE_DIR :=
 
 .PHONY: demo bench test test-cpp test-python test-torch test-wheel test-jax lint format wheel
 .PHONY: fuzz build configure setup packages test-packages
@@ -35,11 +37,11 @@ export PYTHONPATH := $(abspath $(BUILD))/python
 
 demo: configure
 	cmake --build $(BUILD) --target ulpine_python
-	ULPINE_CACHE_DIR= PYTHONPATH=$(PYTHONPATH):bench $(BIN)/python examples/demo.py
+	PYTHONPATH=$(PYTHONPATH):bench $(BIN)/python examples/demo.py
 
 bench: configure
 	cmake --build $(BUILD) --target ulpine_python ceilings
-	ULPINE_CACHE_DIR= $(BIN)/python bench/compare.py --seed $(SEED) \
+	$(BIN)/python bench/compare.py --seed $(SEED) \
 	  --ceilings $(BUILD)/bench/ceilings --json $(BUILD)/figures.json
 	$(BIN)/python bench/report.py $(BUILD)/figures.json --chart docs/performance.svg
 
@@ -88,7 +90,7 @@ test-jax: test-packages
 # `make test` takes the seeds below 10,000.
 fuzz: test-packages configure
 	cmake --build $(BUILD) --target fuzz_programs fuzz_readers ulpine_python
-	ULPINE_CACHE_DIR= ULPINE_GUARD_PAGES=1 ULPINE_VERIFY=1 \
+	ULPINE_GUARD_PAGES=1 ULPINE_VERIFY=1 \
 	  $(BUILD)/tests/fuzz/fuzz_programs 10000 $(FUZZ_PROGRAMS)
 	JAX_PLATFORMS=cpu $(BIN)/python tests/fuzz/seed_corpus.py $(BUILD)/corpus
 	set -e; for corpus in $(BUILD)/corpus/*/; do \
