@@ -140,8 +140,8 @@ void parallel_for(int64_t units, double nanoseconds, const RangeBody& body) {
     return;
   }
   const double useful = std::min<double>(units, nanoseconds / kNanosecondsPerThread);
-  const auto threads =
-      static_cast<int64_t>(std::min<double>(thread_count() / sharing_callers, useful));
+  const int64_t own_threads = thread_count() / sharing_callers;
+  const auto threads = static_cast<int64_t>(std::min<double>(own_threads, useful));
   SharedJob job(units, threads, nanoseconds);
   workers().run(threads - 1, [&] {
     const DefaultFloatMode mode;
