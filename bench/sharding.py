@@ -45,7 +45,7 @@ def prepare(platform: str, layout: str, size: tuple[int, int, int, str]) -> Call
     mesh = Mesh(jax.devices(platform), "x")
     random = np.random.default_rng(0)
 
-    def place(shape: tuple[int, int], scale: float, *spec: str | None) -> jax.Array:
+    def place(shape: tuple[int, int], scale: float, *spec: str | None) -> Any:
         values = (random.normal(size=shape) * scale).astype(jnp.dtype(dtype))
         return jax.device_put(values, NamedSharding(mesh, PartitionSpec(*spec)))
 

@@ -15,7 +15,7 @@ from jax._src.pallas import hlo_interpreter, pallas_call
 from jax._src.state import discharge
 from jax._src.state import types as state_types
 from jax._src.typing import DLDeviceType
-from jaxlib import _hlo, _jax
+from jaxlib import _jax
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 from jaxlib.mlir.dialects import stablehlo as hlo
@@ -39,6 +39,8 @@ def register_plugin(platform: str, library: Path, priority: int, options: dict[s
 
 
 def serialize_hlo(text: str) -> bytes:
+    from jaxlib import _hlo  # type: ignore[attr-defined]  # It has no stub.
+
     proto: bytes = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
     return proto
 
