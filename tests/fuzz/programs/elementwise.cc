@@ -1,4 +1,5 @@
 // Recipes for elementwise ops.
+#include "fuzz/programs/generator.h"
 #include "fuzz/programs/scope.h"
 
 namespace ulpine::fuzz {
