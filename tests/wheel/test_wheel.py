@@ -70,6 +70,12 @@ def test_it_carries_its_libraries(home):
         assert [name for name in outside if not SYSTEM_LIBRARY.fullmatch(name)] == []
 
 
+def test_it_leaves_mpi_to_the_system(home):
+    bundled = [path.name for path in home.glob("lib/*/site-packages/ulpine.libs/*")]
+    assert bundled
+    assert not [name for name in bundled if re.match("lib(mpi|open-)", name)]
+
+
 def test_it_exports_nothing_of_llvm(home):
     symbols = run(home, "nm", "--dynamic", "--defined-only", *native_files(home))
     assert "GetPjrtApi" in symbols
