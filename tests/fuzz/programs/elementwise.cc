@@ -1,5 +1,4 @@
 // Recipes for elementwise ops.
-#include "fuzz/programs/generator.h"
 #include "fuzz/programs/scope.h"
 
 namespace ulpine::fuzz {
