@@ -17,7 +17,7 @@ foreach(target ulpine ulpine_python)
                              $<FILTER:${paths},EXCLUDE,/src$>)
 endforeach()
 target_compile_definitions(tidy_units PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS}
-                           ULPINE_VERSION="" ULPINE_CODEGEN_HASH="")
+                           ULPINE_VERSION="" ULPINE_CODEGEN_HASH="" ULPINE_LLC="")
 
 add_custom_target(tidy)
 foreach(folder ${tidy_folders})
