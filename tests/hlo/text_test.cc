@@ -62,6 +62,7 @@ constexpr std::string_view kCanonicalLines[] = {
     "f32[2,1] slice(m), slice={[0:3:2], [1:2]}",
     "f32[7,6] pad(m, s), padding=-1_1_1x0_2",
     "f32[1,2] dynamic-slice(m, i, i), dynamic_slice_sizes={1,2}",
+    // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one instruction on several lines.
     "f32[4] gather(m, rows), offset_dims={}, collapsed_slice_dims={1}, start_index_map={1}, "
     "operand_batching_dims={0}, start_indices_batching_dims={0}, index_vector_dim=1, "
     "slice_sizes={1,1}, indices_are_sorted=true",

@@ -30,4 +30,5 @@ expect_output(f4e2m1fn ${work}/prefix/bin/ulpine formats)
 
 # Every installed header must find what it includes among the others.
 file(GLOB_RECURSE headers ${work}/prefix/include/*.h)
-run(${CXX} -std=c++20 -I${work}/prefix/include -x c++ -MM ${headers} OUTPUT_QUIET)
+list(TRANSFORM headers PREPEND --include=)
+run(${CXX} -std=c++20 -fsyntax-only -I${work}/prefix/include ${headers} -x c++ /dev/null)

@@ -28,7 +28,9 @@ assert "scipy_openblas32/lib" in pathlib.Path("/proc/self/maps").read_text()
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("environment")
     venv.create(home, with_pip=True)
-    subprocess.run([home / "bin/pip", "install", "--quiet", f"{WHEEL}[jax]"], check=True)
+    subprocess.run(
+        [home / "bin/pip", "install", "--quiet", "--no-compile", f"{WHEEL}[jax]"], check=True
+    )
     return home
 
 
