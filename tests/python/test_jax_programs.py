@@ -200,6 +200,13 @@ def test_complex_edge_cases_follow_c(name):
     np.testing.assert_allclose(got, want, rtol=1e-6)
 
 
+def test_a_widening_complex_convolution_has_the_wide_precision():
+    x, kernel = np.random.default_rng(0).normal(size=(2, 1, 1, 16)).astype("f").view(np.complex64)
+    with jax.enable_x64(True):
+        got = lax.conv(x, kernel, (1,), "VALID", preferred_element_type=np.complex128)
+    np.testing.assert_allclose(got.item(), (x.astype(complex) * kernel).sum(), rtol=1e-14)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_fma_rounds_once(dtype):
     x = np.array([1 + np.finfo(dtype).eps], dtype)
