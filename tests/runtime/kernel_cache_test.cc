@@ -59,7 +59,7 @@ class DiskCacheTest : public testing::Test {
  protected:
   static constexpr int64_t kCapacity = 1 << 20;
 
-  ~DiskCacheTest() override { fs::remove_all(folder); }
+  void TearDown() override { fs::remove_all(folder); }
 
   std::vector<fs::path> files() const {
     std::vector<fs::path> paths;

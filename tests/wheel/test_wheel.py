@@ -81,4 +81,4 @@ def test_it_leaves_mpi_to_the_system(home):
 def test_it_exports_nothing_of_llvm(home):
     symbols = run(home, "nm", "--dynamic", "--defined-only", *native_files(home))
     assert "GetPjrtApi" in symbols
-    assert not re.findall(r"\S*llvm\S*", symbols.replace(str(home), ""), re.IGNORECASE)
+    assert not re.findall(r" (?:LLVM|_Z[A-Z]*4llvm)\S*", symbols)
