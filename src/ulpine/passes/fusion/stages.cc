@@ -98,8 +98,11 @@ std::vector<int> find_deadlines(const Computation& computation) {
   for (const Instruction* op : computation.instructions()) {
     if (!is_fusible(*op) || is_hero(*op)) continue;
     int& deadline = deadlines[op->id];
-    if (op->is(Op::slice) || op->is(Op::dynamic_slice) || op->is(Op::gather))
-      deadline = updated_at[op->operand(0)->id];
+    if (op->is(Op::slice) || op->is(Op::dynamic_slice) || op->is(Op::gather)) {
+      // A piece that is taken after the update gets a stage of its own, which the runtime runs
+      // first.
+      deadline = std::max(updated_at[op->operand(0)->id], op->id + 1);
+    }
     for (const Instruction* operand : op->operands) {
       if (op->shape.size() <= operand->shape.size())
         deadline = std::min(deadline, deadlines[operand->id]);
