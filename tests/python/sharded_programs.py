@@ -9,6 +9,8 @@ from jax import lax
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+import ulpine
+
 X = np.arange(8 * 12, dtype=np.float32).reshape(8, 12) % 7
 
 
@@ -117,6 +119,13 @@ def test_results_stay_sharded_and_donated_shards_are_reused():
 def test_the_compiled_text_shows_shards_and_gathers():
     text = jax.jit(jnp.sort).lower(place(mesh_of("ulpine"), X, "x", "y")).compile().as_text()
     assert "gathered_for_sort = f32[4,12]" in text
+
+
+def test_a_retyped_program_is_partitioned_in_its_formats():
+    narrow = jax.jit(ulpine.jax.retype(lambda x: x * x, "bf16"))
+    x = place(mesh_of("ulpine"), X / 3, "x", "y")
+    assert "bf16[4,6]" in narrow.lower(x).compile().as_text()
+    np.testing.assert_array_equal(narrow(x), narrow(X / 3))
 
 
 def test_a_callback_runs_once_unless_it_is_mapped():

@@ -2,7 +2,6 @@
 
 #include "ulpine/array/shards.h"
 #include "ulpine/hlo/sharding_annotation.h"
-#include "ulpine/passes/apply_formats.h"
 #include "ulpine/passes/sharding/collectives.h"
 #include "ulpine/passes/sharding/partition.h"
 #include "ulpine/runtime/devices.h"
@@ -45,7 +44,6 @@ Dims called_devices(std::span<const DeviceCall> calls, int64_t count, bool needs
 ShardedExecutable::ShardedExecutable(std::unique_ptr<Module> module, const CompileOptions& options)
     : Executable(*module->entry), device_count_(read_device_counts(*module).total()) {
   const DefaultFloatMode mode;
-  apply_format_policies(*module);  // Before an op is split into several.
   partition(*module);
   expand_collectives(*module);
   parameter_shardings_ = stated_shardings(module->entry->parameters());

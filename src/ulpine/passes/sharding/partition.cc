@@ -2,6 +2,7 @@
 
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/hlo/sharding_annotation.h"
+#include "ulpine/passes/apply_formats.h"
 #include "ulpine/passes/canonicalize.h"
 #include "ulpine/passes/driver.h"
 #include "ulpine/passes/helpers.h"
@@ -222,7 +223,9 @@ bool split_among_partitions(Module& module) {
 namespace ulpine {
 
 void partition(Module& module) {
-  static const Pass kPasses[] = {{"separate-result", spmd::separate_result},
+  // Formats apply to ops as they were written, before one is expanded or split into several.
+  static const Pass kPasses[] = {{"apply-format-policies", apply_format_policies},
+                                 {"separate-result", spmd::separate_result},
                                  {"make-physical", make_physical},
                                  {"normalize-layouts", normalize_layouts},
                                  {"inline-calls", inline_calls},
