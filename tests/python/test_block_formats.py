@@ -136,6 +136,14 @@ def test_matmul_is_the_product_of_the_decoded_values(name):
     assert (x.astype(ml_dtypes.bfloat16) @ q.T).type == "bf16"
 
 
+@pytest.mark.parametrize("name", ["mxfp4", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp8"])
+def test_many_rows_of_bf16_see_the_exact_weights_under_any_scale(name):
+    w = values((24, 64)) * np.exp2(np.linspace(-134, 124, 24, dtype=np.float32))[:, None]
+    q = ulpine.quantize(w, name)
+    product = ulpine.matmul(np.eye(64, dtype=ml_dtypes.bfloat16), q.T, "f32")
+    np.testing.assert_array_equal(product, np.asarray(q.dequantize("f32")).T)
+
+
 def intrinsic(name, shape, operands, config):
     return (
         f'y = {shape} custom-call({operands}), custom_call_target="ulpine.{name}",'

@@ -74,5 +74,20 @@ TEST(Fusion, NarrowsDotsForEveryKindOfCpu) {
   EXPECT_EQ(fused_shapes(kFloats, {.bf16_pairs = true}), "bf16[40,30] f32[40,20]");
 }
 
+TEST(Fusion, MultipliesScaledWeightsInBf16WhereTheyFit) {
+  const auto shapes_for = [](std::string_view element, std::string_view scale) {
+    return fused_shapes(fmt::format(R"(x = bf16[40,32] parameter(0)  e = {}[20,32] parameter(1)
+        s = {}[20] parameter(2)  wide = f32[20,32] convert(e)  step = f32[20] convert(s)
+        steps = f32[20,32] broadcast(step), dimensions={{0}}  w = f32[20,32] multiply(wide, steps)
+        ROOT r = f32[40,20] dot(x, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{1}})",
+                                    element, scale),
+                        {.bf16_pairs = true});
+  };
+  EXPECT_EQ(shapes_for("f4e2m1fn", "f8e8m0fnu"), "f32[40,20]");
+  EXPECT_EQ(shapes_for("f6e3m2fn", "f8e8m0fnu"), "f32[40,20]");
+  EXPECT_EQ(shapes_for("f8e4m3fn", "f8e8m0fnu"), "f32[40,32] f32[40,20]");  // Too small.
+  EXPECT_EQ(shapes_for("f4e2m1fn", "f16"), "f32[40,32] f32[40,20]");        // Too precise.
+}
+
 }  // namespace
 }  // namespace ulpine

@@ -1,6 +1,8 @@
 #include "ulpine/passes/fusion/narrow_dots.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "ulpine/passes/fusion/loop_nest.h"
 #include "ulpine/passes/helpers.h"
@@ -42,6 +44,28 @@ Instruction* dot_of_bytes(Builder& b, Instruction* x, Instruction* w, const DotA
   return b.binary(Op::subtract, b.dot(x, raised, attrs, S32), excess);
 }
 
+// The op that computes the values which `op` only widens, moves or repeats.
+const Instruction* source_of_values(const Instruction* op) {
+  while (is_lossless_convert(*op) || op->is(Op::broadcast) || op->is(Op::reshape) ||
+         op->is(Op::slice) || op->is(Op::transpose)) {
+    op = op->operand(0);
+  }
+  return op;
+}
+
+// Whether `op` is short floats times powers of two, as MXFP4 and MXFP6 decode. The products keep
+// their few bits, and bf16 overflows where f32 does, so only the least of them can fail to fit.
+bool is_scaled_within_bf16(const Instruction* op) {
+  op = source_of_values(op);
+  if (!op->is(Op::multiply) || op->type() != F32) return false;
+  ElementType element = source_of_values(op->operand(0))->type();
+  ElementType scale = source_of_values(op->operand(1))->type();
+  if (!element.is_float() || !scale.is_float()) return false;
+  if (element.precision() == 1) std::swap(element, scale);
+  return scale.precision() == 1 && element.precision() <= BF16.precision() &&
+         element.least_exponent() + scale.least_exponent() >= BF16.least_exponent();
+}
+
 }  // namespace
 
 Instruction* before_widening(Instruction* op) {
@@ -65,7 +89,9 @@ Instruction* narrow_contraction(Builder& b, const Instruction& op, DotUnits unit
   Instruction* lhs = before_widening(op.operand(0));
   Instruction* rhs = before_widening(op.operand(1));
   const auto both_fit = [&](ElementType type) {
-    return cast_preserves_values(lhs->type(), type) && cast_preserves_values(rhs->type(), type);
+    return std::ranges::all_of(std::array{lhs, rhs}, [&](const Instruction* x) {
+      return cast_preserves_values(x->type(), type) || (type == BF16 && is_scaled_within_bf16(x));
+    });
   };
   ElementType type = op.type() == F32 && units.bf16_pairs ? BF16 : S16;
   if ((type == S16 && op.type() != S32) || !both_fit(type)) return nullptr;
