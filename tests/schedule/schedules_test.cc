@@ -125,6 +125,16 @@ TEST(Map, Concatenates) {
       kSpecial);
 }
 
+TEST(Map, Rolls) {
+  check_each(
+      R"(x = $T[70,45] parameter(0)  tail = $T[$1] slice(x), slice={$2}  head = $T[$3] slice(x), slice={$4}
+                rolled = $T[70,45] concatenate(tail, head), dimensions={$5}  ROOT r = $T[70,45] subtract(rolled, x))",
+      {{"f32", "1,45", "[69:70],[0:45]", "69,45", "[0:69],[0:45]", "0"},
+       {"bf16", "70,42", "[0:70],[3:45]", "70,3", "[0:70],[0:3]", "1"},
+       {"s4", "70,20", "[0:70],[25:45]", "70,25", "[0:70],[0:25]", "1"}},
+      kSpecial);
+}
+
 TEST(Map, SlicesAndUpdatesAtAnyStart) {
   check_each(R"(x = $T[12,$1] parameter(0)  i = $3[] parameter(1)  j = $3[] parameter(2)
                 s = $T[3,$2] dynamic-slice(x, i, j), dynamic_slice_sizes={3,$2}  n = $T[3,$2] negate(s)

@@ -25,7 +25,16 @@ Element Elements::at(const Instruction& op, const Position& position) {
   return entry(op, position).element;
 }
 
-Element Elements::at_any(const Instruction& op, const Position& position) {
+Element Elements::at_any(const Instruction& op, Position position) {
+  // A whole row that is not there is read from one that is, which keeps its loads on their quick
+  // path.
+  for (int64_t dim = 0; dim < op.shape.rank(); ++dim) {
+    const int64_t size = op.shape.dim(dim);
+    if (position[dim].varies() || position[dim].within(size) || dim == op.shape.rank() - 1)
+      continue;
+    position[dim] =
+        e_.atoms.variable(min(max(e_.value(position[dim]), 0), size - 1), {0, size - 1});
+  }
   const Bounds outer = std::exchange(bounds_, Bounds::unknown);
   const Element element = at(op, position);
   bounds_ = outer;

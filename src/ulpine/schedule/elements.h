@@ -53,7 +53,7 @@ class Elements {
   Position gathered_position(const Instruction& op, const Position& position);
 
   // For positions that may lie outside `op`, in lanes whose elements are then not used.
-  kernel::Element at_any(const Instruction& op, const Position& position);
+  kernel::Element at_any(const Instruction& op, Position position);
   // Whether 0 <= index < size.
   kernel::Value is_within(const Index& index, int64_t size);
 

@@ -273,7 +273,11 @@ bool is_hero(const Instruction& op) {
   if (op.is(Op::concatenate)) {
     const Dims& sizes = op.shape.dims();
     const bool interleaves = product(std::span(sizes).subspan(op.dims()[0])) <= 4;
-    return !interleaves && (op.operands.size() > 4 || op.shape.size() > 2048);
+    // A roll reads one array at two places, which its user can do as cheaply.
+    const bool rolls = op.operands.size() == 2 && op.operand(0)->is(Op::slice) &&
+                       op.operand(1)->is(Op::slice) &&
+                       op.operand(0)->operand(0) == op.operand(1)->operand(0);
+    return !interleaves && !rolls && (op.operands.size() > 4 || op.shape.size() > 2048);
   }
   return kind_of(op.op) == OpKind::accumulate || op.is(Op::dynamic_update_slice);
 }
