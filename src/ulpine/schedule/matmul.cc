@@ -35,7 +35,8 @@ class Matmul {
     // A small result of a deep product is cut so too, since only its slabs can keep threads busy.
     const int64_t steps = product(factors_.depth());
     int64_t fitting = machine.l2_bytes / 2 / (pitch_ * bytes);
-    few_tiles_ = r.batches * r.rows * r.columns <= 1 << 15 && steps >= 2048;
+    few_tiles_ =
+        r.batches * ceil_div(r.rows, 128) * ceil_div(r.columns, columns_) < 8 && steps >= 2048;
     if (few_tiles_) fitting = std::min(fitting, steps / 8);
     depth_ = steps / factors_.depth()[0] > fitting ? Dims{steps} : factors_.depth();
     slab_ = depth_;
