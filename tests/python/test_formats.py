@@ -258,3 +258,32 @@ def test_traits_match_ml_dtypes(type):
 def test_impossible_declarations_are_refused(widths, options, reason):
     with pytest.raises(ulpine.InvalidInput, match=reason):
         ulpine.float_format(*widths, **options)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize(
+    ("op", "exact"),
+    [
+        ("add", gmpy2.add),
+        ("subtract", gmpy2.sub),
+        ("multiply", gmpy2.mul),
+        ("divide", gmpy2.div),
+        ("sqrt", lambda x, _: gmpy2.sqrt(x)),
+    ],
+)
+def test_arithmetic_rounds_once_in_a_format_too_precise_for_f64(op, exact, backend):
+    """Operands just beside powers of two give results that an f64 rounds onto a tie."""
+    precise = ulpine.float_format(exponent_bits=4, mantissa_bits=27)
+    steps = 2.0**-27 * np.arange(-12, 13) / 2
+    values = np.concatenate([1 + steps, 1.5 + steps, 2 + 2 * steps, 4 + 4 * steps])
+    pairs = [ulpine.asliteral(grid.ravel()).astype(precise) for grid in np.meshgrid(values, values)]
+    shape = f"{precise}[{values.size**2}]"
+    run = ulpine.compile(
+        f"x = {shape} parameter(0)  y = {shape} parameter(1)\n"
+        f"ROOT r = {shape} {op}({'x' if op == 'sqrt' else 'x, y'})",
+        backend=backend,
+    )
+    x, y = ([gmpy2.mpfr(value) for value in operand.tolist()] for operand in pairs)
+    with gmpy2.context(precision=28):
+        want = [float(exact(a, b)) for a, b in zip(x, y, strict=True)]
+    assert run(*pairs).tolist() == want

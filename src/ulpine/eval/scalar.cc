@@ -4,6 +4,7 @@
 #include <cmath>
 #include <compare>
 
+#include "ulpine/hlo/double_rounding.h"
 #include "ulpine/types/codes.h"
 
 namespace ulpine::eval {
@@ -66,13 +67,15 @@ Uint128 apply_integer(Op op, ElementType type, uint64_t a, uint64_t b) {
 }
 
 // IEEE 754's maximum: NaN wins, and +0 is above -0.
-double float_maximum(double x, double y) {
+template <typename Number>
+Number float_maximum(Number x, Number y) {
   if (std::isnan(x) || std::isnan(y)) return x + y;
   return x > y || (x == y && std::signbit(y)) ? x : y;
 }
 
 // Rounding the double result again is harmless: see compute_type.
-double float_arithmetic(Op op, ElementType type, double x, double y) {
+template <typename Number>
+Number float_arithmetic(Op op, ElementType type, Number x, Number y) {
   switch (op) {
     case Op::abs: return std::abs(x);
     case Op::add: return x + y;
@@ -88,7 +91,7 @@ double float_arithmetic(Op op, ElementType type, double x, double y) {
     case Op::remainder: return std::fmod(x, y);
     case Op::round_nearest_afz: return std::round(x);
     case Op::round_nearest_even: return std::nearbyint(x);
-    case Op::sign: return x == 0 || std::isnan(x) ? x : std::copysign(1.0, x);
+    case Op::sign: return x == 0 || std::isnan(x) ? x : std::copysign(Number{1}, x);
     case Op::sqrt: return std::sqrt(x);
     case Op::subtract: return x - y;
     default: refuse(op, type);
@@ -136,6 +139,8 @@ Real real_function(Op op, ElementType type, Real x, Real y) {
 uint64_t apply_float(Op op, ElementType type, uint64_t a, uint64_t b) {
   const double x = decode_double(type, a);
   const double y = decode_double(type, b);
+  if (rounds_twice_in_f64(op, type))
+    return round_real(type, float_arithmetic<Real>(op, type, x, y));
   // A long double square root would round twice on its way to f64.
   if (kind_of(op) == OpKind::function && op != Op::sqrt) {
     return round_real(type, real_function(op, type, x, y));

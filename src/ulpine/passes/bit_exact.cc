@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ulpine/hlo/double_rounding.h"
 #include "ulpine/passes/expr.h"
 
 namespace ulpine {
@@ -40,9 +41,46 @@ Expr reduce_narrow_precision(Expr x, ReducePrecisionAttrs kept) {
   return select(is_finite(wide), copysign(magnitude, wide), wide).to(type);
 }
 
+// The rounding error of the f64 product a * b, from halves whose products are exact.
+Expr product_error(Expr a, Expr b) {
+  const auto high_half = [](Expr x) {
+    return ((x.bitcast(U64) + (1 << 26)) >> 27 << 27).bitcast(F64);
+  };
+  const Expr a_high = high_half(a), a_low = a - a_high;
+  const Expr b_high = high_half(b), b_low = b - b_high;
+  return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low;
+}
+
+// The f64 result of an op, and a value with the sign of what rounding took from it.
+std::pair<Expr, Expr> result_and_error(Op op, Expr x, Expr y) {
+  if (op == Op::multiply) return {x * y, product_error(x, y)};
+  if (op == Op::divide || op == Op::sqrt) {
+    const Expr result = op == Op::divide ? x / y : sqrt(x);
+    const Expr divisor = op == Op::divide ? y : result;
+    const Expr remainder = x - result * divisor - product_error(result, divisor);
+    return {result, select(divisor < 0, -remainder, remainder)};
+  }
+  if (op == Op::subtract) y = -y;
+  const Expr sum = x + y;
+  const Expr from_y = sum - x;
+  return {sum, (x - (sum - from_y)) + (y - from_y)};
+}
+
+// Rounding to odd first makes the second rounding give what a single one would.
+Expr through_odd_f64(Builder& b, const Instruction& op) {
+  const auto [result, error] =
+      result_and_error(op.op, Expr(b, op.operand(0)).to(F64), Expr(b, op.operands.back()).to(F64));
+  const Expr code = result.bitcast(S64);
+  const Expr truncated = select(equal(error < 0, result < 0), code, code - 1);
+  return select((abs(error) > 0) & is_finite(error) & unequal(result, 0),
+                (truncated | 1).bitcast(F64), result)
+      .to(op.type());
+}
+
 }  // namespace
 
 Instruction* expand_bit_exact_op(Builder& b, const Instruction& op) {
+  if (rounds_twice_in_f64(op.op, op.type())) return through_odd_f64(b, op).op();
   if (!op.is(Op::compare) && !op.is(Op::reduce_precision)) return nullptr;
   const Expr x(b, op.operand(0));
   const ElementType type = x.type(), wide = compute_type(type);

@@ -5,8 +5,9 @@
 
 namespace ulpine {
 
-// A total-order compare or reduce-precision of a narrow float, as ops on machine types that give
-// the same result. Null for any other op, and where converting the operands is already right.
+// A total-order compare or reduce-precision of a narrow float, or arithmetic on a very precise one,
+// as ops on machine types that give the same result. Null for any other op, and where converting
+// the operands is already right.
 Instruction* expand_bit_exact_op(Builder& b, const Instruction& op);
 
 }  // namespace ulpine

@@ -1,6 +1,9 @@
 #include "ulpine/passes/legalize.h"
 
+#include <unordered_set>
+
 #include "ulpine/hlo/combiner.h"
+#include "ulpine/hlo/double_rounding.h"
 #include "ulpine/hlo/rewrite.h"
 #include "ulpine/passes/bit_exact.h"
 #include "ulpine/passes/expr.h"
@@ -100,6 +103,26 @@ Instruction* split_convert(Builder& b, const Instruction& op, const Target& targ
   return b.convert(b.convert(op.operand(0), decision.type), op.type(), rounding);
 }
 
+// A sum's combiner keeps its plain add, by which it is known to accumulate in a wider type.
+bool expand_precise_arithmetic(Module& module) {
+  std::unordered_set<const Computation*> sums;
+  const std::vector<Computation*> computations = module.computations();
+  for (const Computation* computation : computations) {
+    for (const Instruction* op : computation->instructions()) {
+      const bool combines = calls_on_scalars(*op) && !op->is(Op::sort) && !op->is(Op::map);
+      if (combines && is_sum_or_product(*op->called.back())) sums.insert(op->called.back());
+    }
+  }
+  bool changed = false;
+  for (Computation* computation : computations) {
+    if (sums.contains(computation)) continue;
+    changed |= rewrite(*computation, [](Builder& b, Instruction& op) {
+      return rounds_twice_in_f64(op.op, op.type()) ? expand_bit_exact_op(b, op) : nullptr;
+    });
+  }
+  return changed;
+}
+
 // Calls visit(type, decision) for each array that `op` reads or writes.
 template <typename Visit>
 void for_each_decision(const Target& target, const Instruction& op, Visit visit) {
@@ -171,7 +194,8 @@ bool legalize(Module& module, const Target& target) {
     throw Unsupported(finding.first_location, "{} cannot run {} on {}{}", target.name(), finding.op,
                       finding.type, finding.verdict.assumed ? " (assumed)" : "");
   }
-  if (findings.empty()) return false;
+  const bool expanded = expand_precise_arithmetic(module);
+  if (findings.empty()) return expanded;
 
   rewrite(module, [&](Builder& b, Instruction& op) -> Instruction* {
     if (!op.is(Op::compare) && !op.is(Op::reduce_precision)) return nullptr;
