@@ -77,7 +77,7 @@ $(TORCH_VENV)/ready: $(VENV)/requirements-dev.txt
 test-jax: NEW := $(abspath build/new-jax)
 test-jax: test-packages
 	$(NEW_PYTHON) -m venv $(NEW)/venv
-	$(NEW)/venv/bin/pip install --quiet flax nanobind optax pytest scipy
+	$(NEW)/venv/bin/pip install --quiet flax gfloat gmpy2 nanobind optax pytest safetensors scipy
 	cmake --preset $(PRESET) -B $(NEW) -DPython_EXECUTABLE=$(NEW)/venv/bin/python \
 	  -DCMAKE_UNITY_BUILD=$(UNITY) --log-level=WARNING
 	cmake --build $(NEW) --target ulpine_python

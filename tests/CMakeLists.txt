@@ -13,7 +13,9 @@ foreach(folder ${folders})
   # Optimizing assertion macros costs more time than the tests would gain.
   target_compile_options(${folder}_test PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_test)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "ULPINE_VERIFY=1;ULPINE_CACHE_DIR=")
+  # Some tests ask for more memory than there is, which AddressSanitizer must let fail.
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT
+                       "ULPINE_VERIFY=1;ULPINE_CACHE_DIR=;ASAN_OPTIONS=allocator_may_return_null=1")
 endforeach()
 
 # Schedules depend on the vector width, and any width runs on any host.
