@@ -182,6 +182,10 @@ def test_narrow_factorizations_round_once(dtype):
         return jax.tree.leaves([getattr(lax.linalg, name)(a) for name in names])
 
     a = np.float32([[4, 1, 2], [1, 5, 3], [2, 3, 7]])
+    if jax.__version_info__ >= (0, 11):  # These versions refuse narrow types while tracing.
+        with pytest.raises(TypeError, match="does not accept dtype"):
+            factor(a.astype(dtype))
+        return
     for narrow, wide in zip(factor(a.astype(dtype)), factor(a), strict=True):
         want = np.asarray(wide).astype(dtype if wide.dtype == np.float32 else wide.dtype)
         np.testing.assert_array_equal(narrow, want, strict=True)
