@@ -101,9 +101,9 @@ def _widened(inner: _private.Rule, choose_type: Callable[..., np.dtype[Any]]) ->
 
 
 def _in_f32(function: Callable[[jax.Array], jax.Array], otherwise: _private.Rule) -> _private.Rule:
-    def rule(ctx: Any, x: Any) -> Sequence[Any]:
+    def rule(ctx: Any, x: Any, **params: Any) -> Sequence[Any]:
         if ctx.avals_in[0].dtype != _F32:
-            return otherwise(ctx, x)
+            return otherwise(ctx, x, **params)
         with jax.enable_x64(True):
             return _private.traced_rule(function)(ctx, x)
 
