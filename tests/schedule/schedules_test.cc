@@ -135,6 +135,14 @@ TEST(Map, Rolls) {
       kSpecial);
 }
 
+TEST(Map, RollsOfWhichOnePartIsStored) {
+  check_each(
+      R"(x = $T[512,10] parameter(0)  a = $T[512,9] slice(x), slice={[0:512],[0:9]}  b = $T[512,8] slice(x), slice={[0:512],[0:8]}
+                both = $T[512,17] concatenate(a, b), dimensions={1}  back = $T[512,17] reverse(both), dimensions={0,1}
+                ROOT r = ($T[512,9], $T[512,17]) tuple(a, back))",
+      {{"f32"}});
+}
+
 TEST(Map, SlicesAndUpdatesAtAnyStart) {
   check_each(R"(x = $T[12,$1] parameter(0)  i = $3[] parameter(1)  j = $3[] parameter(2)
                 s = $T[3,$2] dynamic-slice(x, i, j), dynamic_slice_sizes={3,$2}  n = $T[3,$2] negate(s)

@@ -7,8 +7,10 @@
 namespace ulpine {
 
 const Instruction* hero_of(const Computation& body) {
-  const auto found =
-      std::ranges::find_if(body.instructions(), [](const Instruction* op) { return is_hero(*op); });
+  const auto found = std::ranges::find_if(body.instructions(), [&](const Instruction* op) {
+    // A roll stays an expression even if one of its slices has since become a parameter.
+    return is_hero(*op) && (!op->is(Op::concatenate) || op == body.root);
+  });
   return found == body.instructions().end() ? nullptr : *found;
 }
 
